@@ -1,0 +1,1 @@
+"""Exactly-once windows, alerts, documents and CSV files from Kafka."""
