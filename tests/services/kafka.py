@@ -1,0 +1,165 @@
+"""A Kafka cluster, run from Apache's Maven artifacts."""
+
+import secrets
+import signal
+from collections.abc import Mapping, Sequence
+from functools import partial
+from pathlib import Path
+
+from confluent_kafka import KafkaException
+from confluent_kafka.admin import AdminClient
+
+from tests.services.certificates import issue_certificates
+from tests.services.install import installed, java_home, maven
+from tests.services.process import LIGHT_JVM, Process, Server, free_port, is_listening, run
+
+VERSION = "4.4.0"
+POM = f"""<project>
+  <modelVersion>4.0.0</modelVersion><groupId>streams</groupId><artifactId>broker</artifactId><version>0</version>
+  <dependencies>
+    <dependency>
+      <groupId>org.apache.kafka</groupId><artifactId>kafka_2.13</artifactId><version>{VERSION}</version>
+    </dependency>
+    <dependency><groupId>org.slf4j</groupId><artifactId>slf4j-simple</artifactId><version>1.7.36</version></dependency>
+  </dependencies>
+</project>"""
+SCRAM = ("SCRAM-SHA-256", "SCRAM-SHA-512")
+
+
+def _install(folder: Path) -> None:
+    folder.mkdir()
+    (folder / "pom.xml").write_text(POM)
+    maven("-f", folder / "pom.xml", "dependency:copy-dependencies", f"-DoutputDirectory={folder / 'lib'}")
+
+
+class Kafka(Server):
+    """Brokers numbered from 0. All are controllers too, so the cluster works while most of them are up.
+
+    `address` is always plain text. `secure` adds SSL, SASL_PLAINTEXT and SASL_SSL listeners: see `client_options`.
+    Benchmarks should pass `java_options=["-Xmx1g"]`, since the default trades top speed for a quick start.
+    """
+
+    username = "streams"
+
+    def __init__(
+        self,
+        brokers: int = 1,
+        properties: Mapping[str, object] | None = None,
+        secure: bool = False,
+        java_options: Sequence[str] = LIGHT_JVM,
+    ) -> None:
+        listeners = ["PLAINTEXT", "CONTROLLER", *(["SSL", "SASL_PLAINTEXT", "SASL_SSL"] if secure else [])]
+        self._ports = [{listener: free_port() for listener in listeners} for _ in range(brokers)]
+        self._properties, self._secure, self._java_options = dict(properties or {}), secure, java_options
+        self._brokers: dict[int, Process] = {}
+        self.address = self._bootstrap("PLAINTEXT")
+        self.password = secrets.token_hex(12)
+
+    def client_options(self, protocol: str = "SASL_SSL", mechanism: str = "PLAIN") -> dict[str, str]:
+        """The librdkafka properties that reach a listener; `mechanism` is PLAIN, SCRAM-SHA-256 or SCRAM-SHA-512."""
+        options = {"bootstrap.servers": self._bootstrap(protocol), "security.protocol": protocol}
+        if "SSL" in protocol:
+            options["ssl.ca.location"] = str(self.certificates.ca)
+        if "SASL" in protocol:
+            options |= {"sasl.mechanism": mechanism, "sasl.username": self.username, "sasl.password": self.password}
+        return options
+
+    def start(self, broker: int | None = None) -> None:
+        """Starts one broker, or all, and waits until clients are told of it."""
+        numbers = self._numbers(broker)
+        for number in numbers:
+            command = [*self._java, "kafka.Kafka", self.folder / f"{number}.properties"]
+            self._brokers[number] = Process(command, self.folder / f"{number}.log")
+        for number in numbers:
+            self._brokers[number].wait_until(partial(self._has_joined, number))
+
+    def stop(self, broker: int | None = None) -> None:
+        self._end(signal.SIGTERM, broker)
+
+    def kill(self, broker: int | None = None) -> None:
+        self._end(signal.SIGKILL, broker)
+
+    def _end(self, how: signal.Signals, broker: int | None = None) -> None:
+        for number in self._brokers.keys() & self._numbers(broker):
+            self._brokers[number].end(how)
+
+    def _numbers(self, broker: int | None) -> Sequence[int]:
+        return range(len(self._ports)) if broker is None else [broker]
+
+    def _bootstrap(self, listener: str) -> str:
+        return ",".join(f"127.0.0.1:{ports[listener]}" for ports in self._ports)
+
+    def _has_joined(self, number: int) -> bool:
+        port = self._ports[number]["PLAINTEXT"]
+        if not is_listening(port):
+            return False
+        admin = AdminClient({"bootstrap.servers": f"127.0.0.1:{port}", "log_level": 0})
+        try:
+            return number in admin.list_topics(timeout=2).brokers
+        except KafkaException:
+            return False
+
+    def _set_up(self) -> None:
+        jars = installed(f"kafka-{VERSION}", _install) / "lib/*"
+        quiet = "-Dorg.slf4j.simpleLogger.defaultLogLevel=warn"
+        self._java = [java_home(17) / "bin/java", *self._java_options, quiet, "-cp", jars]
+        shared = self._cluster_properties() | (self._security_properties() if self._secure else {}) | self._properties
+        users = [f"--add-scram={mechanism}=[name={self.username},password={self.password}]" for mechanism in SCRAM]
+        formatting = ["format", f"--cluster-id={secrets.token_hex(10)}AA", *(users if self._secure else [])]
+        for number, ports in enumerate(self._ports):
+            listeners = ",".join(f"{listener}://127.0.0.1:{port}" for listener, port in ports.items())
+            own = {"node.id": number, "listeners": listeners, "log.dirs": self.folder / f"{number}.data"}
+            file = self.folder / f"{number}.properties"
+            file.write_text("".join(f"{key}={value}\n" for key, value in (shared | own).items()))
+            run(*self._java, "kafka.tools.StorageTool", *formatting, "--config", file)
+
+    def _cluster_properties(self) -> dict[str, object]:
+        copies = min(len(self._ports), 3)
+        in_sync = max(copies - 1, 1)
+        voters = [f"{number}@127.0.0.1:{ports['CONTROLLER']}" for number, ports in enumerate(self._ports)]
+        return {
+            "process.roles": "broker,controller",
+            "controller.quorum.voters": ",".join(voters),
+            "controller.listener.names": "CONTROLLER",
+            "listener.security.protocol.map": ",".join(
+                f"{listener}:{listener.replace('CONTROLLER', 'PLAINTEXT')}" for listener in self._ports[0]
+            ),
+            "auto.create.topics.enable": "false",
+            "group.initial.rebalance.delay.ms": 0,
+            "log.cleaner.backoff.ms": 500,
+            "log.cleaner.dedupe.buffer.size": 64 << 20,
+            # A killed broker cannot come back until its old session has run out.
+            "broker.heartbeat.interval.ms": 500,
+            "broker.session.timeout.ms": 4000,
+            "default.replication.factor": copies,
+            "min.insync.replicas": in_sync,
+            "offsets.topic.num.partitions": 4,
+            "offsets.topic.replication.factor": copies,
+            "transaction.state.log.num.partitions": 4,
+            "transaction.state.log.replication.factor": copies,
+            "transaction.state.log.min.isr": in_sync,
+            "share.coordinator.state.topic.replication.factor": copies,
+            "share.coordinator.state.topic.min.isr": in_sync,
+        }
+
+    def _security_properties(self) -> dict[str, object]:
+        self.certificates = issue_certificates(self.folder)
+        keystore = self.folder / "keystore.pem"
+        keystore.write_text(self.certificates.key.read_text() + self.certificates.certificate.read_text())
+        package = "org.apache.kafka.common.security"
+        logins = {
+            "PLAIN": f'{package}.plain.PlainLoginModule required user_{self.username}="{self.password}";',
+            **dict.fromkeys(SCRAM, f"{package}.scram.ScramLoginModule required;"),
+        }
+        return {
+            "ssl.keystore.type": "PEM",
+            "ssl.keystore.location": keystore,
+            "ssl.truststore.type": "PEM",
+            "ssl.truststore.location": self.certificates.ca,
+            "sasl.enabled.mechanisms": ",".join(logins),
+            **{
+                f"listener.name.{listener}.{mechanism.lower()}.sasl.jaas.config": login
+                for listener in ("sasl_plaintext", "sasl_ssl")
+                for mechanism, login in logins.items()
+            },
+        }

@@ -1,0 +1,137 @@
+"""One node of OpenSearch, from conda-forge, or of Elasticsearch, from Elastic's Maven artifact."""
+
+import json
+import os
+import re
+import secrets
+import shutil
+import zipfile
+from pathlib import Path
+
+import urllib3
+
+from tests.services.certificates import issue_certificates
+from tests.services.install import conda, installed, java_home, maven
+from tests.services.process import LIGHT_JVM, Process, Server, free_port, run, unprivileged
+
+OPENSEARCH_VERSION = "3.5.0"
+ELASTICSEARCH_RELEASES = {"8.19": "8.19.0", "9.1": "9.1.0"}
+# Shipped options that clash with LIGHT_JVM, or write into the installation, which all nodes share.
+UNWANTED_JVM_OPTION = re.compile(r"-Xm[sx]|-Xlog|G1|PreTouch|HeapDump|ErrorFile|InitiatingHeap")
+
+
+class SearchNode(Server):
+    _program: str
+    _variable_prefix: str
+    _home: Path
+    _java_home: Path
+
+    def __init__(self) -> None:
+        self._port = free_port()
+        self._http = urllib3.PoolManager()
+        self.address = f"http://127.0.0.1:{self._port}"
+
+    def request(self, method: str, path: str, body: object = None) -> urllib3.BaseHTTPResponse:
+        """A request with every privilege."""
+        return self._http.request(method, self.address + path, json=body, retries=False, timeout=30)
+
+    def start(self) -> None:
+        self._process = Process([self._home / "bin" / self._program], self.folder / "log", **self._process_options())
+        self._process.wait_until(self._is_ready)
+
+    def _is_ready(self) -> bool:
+        try:
+            return self.request("GET", "/_cluster/health?wait_for_status=yellow&timeout=1s").status == 200
+        except urllib3.exceptions.HTTPError:
+            return False
+
+    def _process_options(self) -> dict:
+        own = {"JAVA_HOME": self._java_home, "PATH_CONF": self.folder / "config", "TMPDIR": self.folder}
+        environment = {f"{self._variable_prefix}_{key}": str(value) for key, value in own.items()}
+        return {"env": environment | {"PATH": os.defpath}, **unprivileged(self.folder)}
+
+    def _copy_config(self) -> Path:
+        config = Path(shutil.copytree(self._home / "config", self.folder / "config"))
+        shipped = (config / "jvm.options").read_text().splitlines()
+        options = [line for line in shipped if not UNWANTED_JVM_OPTION.search(line)]
+        (config / "jvm.options").write_text("\n".join([*options, *LIGHT_JVM, "-Xms512m", "-Xmx512m"]))
+        return config
+
+    def _settings(self) -> dict[str, object]:
+        return {
+            "discovery.type": "single-node",
+            "network.host": "127.0.0.1",
+            "http.port": self._port,
+            "transport.port": free_port(),
+            "path.data": str(self.folder / "data"),
+            "path.logs": str(self.folder / "logs"),
+            "cluster.routing.allocation.disk.threshold_enabled": False,
+        }
+
+
+class OpenSearch(SearchNode):
+    """The full engine, with Painless and without plugins."""
+
+    _program, _variable_prefix = "opensearch", "OPENSEARCH"
+
+    def _set_up(self) -> None:
+        environment = conda(f"opensearch={OPENSEARCH_VERSION}")
+
+        def install(folder: Path) -> None:
+            shutil.copytree(environment / "libexec/opensearch", folder)
+            (folder / "plugins").mkdir(exist_ok=True)
+
+        self._home = installed(f"opensearch-{OPENSEARCH_VERSION}-home", install)
+        self._java_home = environment / "lib/jvm"
+        (self._copy_config() / "opensearch.yml").write_text(json.dumps(self._settings()))
+
+
+class Elasticsearch(SearchNode):
+    """Elastic's minimal build, which has no Painless.
+
+    `secure` serves HTTPS from the private CA in `certificates`, and asks for `username` and `password` or an API key.
+    """
+
+    _program, _variable_prefix = "elasticsearch", "ES"
+    username = "streams"
+
+    def __init__(self, version: str = "9.1", secure: bool = False) -> None:
+        super().__init__()
+        self._release, self._secure = ELASTICSEARCH_RELEASES.get(version, version), secure
+        self.password = secrets.token_hex(12)
+
+    def create_api_key(self) -> str:
+        """A key in the encoded form that follows `Authorization: ApiKey`."""
+        return self.request("POST", "/_security/api_key", {"name": "test"}).json()["encoded"]
+
+    def _set_up(self) -> None:
+        self._home = installed(f"elasticsearch-{self._release}", self._install) / f"elasticsearch-{self._release}"
+        self._java_home = java_home(21)
+        config = self._copy_config()
+        settings = self._settings() | {"xpack.security.enabled": self._secure}
+        if self._secure:
+            settings |= self._set_up_security(config)
+        (config / "elasticsearch.yml").write_text(json.dumps(settings))
+
+    def _install(self, folder: Path) -> None:
+        artifact = f"org.elasticsearch.distribution.integ-test-zip:elasticsearch:{self._release}:zip"
+        maven("dependency:copy", f"-Dartifact={artifact}", f"-DoutputDirectory={folder}")
+        download = folder / f"elasticsearch-{self._release}.zip"
+        with zipfile.ZipFile(download) as archive:
+            archive.extractall(folder)
+        download.unlink()
+        for script in folder.glob("*/bin/*"):
+            script.chmod(0o755)
+
+    def _set_up_security(self, config: Path) -> dict[str, object]:
+        self.certificates = issue_certificates(config)
+        add_user = ["useradd", self.username, "-p", self.password, "-r", "superuser"]
+        run(self._home / "bin/elasticsearch-users", *add_user, **self._process_options())
+        login = urllib3.make_headers(basic_auth=f"{self.username}:{self.password}")
+        self._http = urllib3.PoolManager(ca_certs=str(self.certificates.ca), headers=login)
+        self.address = f"https://127.0.0.1:{self._port}"
+        return {
+            "xpack.security.http.ssl.enabled": True,
+            "xpack.security.http.ssl.certificate": self.certificates.certificate.name,
+            "xpack.security.http.ssl.key": self.certificates.key.name,
+        }
