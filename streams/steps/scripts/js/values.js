@@ -1,0 +1,145 @@
+// Values as text: `store` and `load` keep types and shared references; `toJson` gives a result.
+
+const STATE_VERSION = 1;
+const { isArray } = Array;
+const { getPrototypeOf } = Object;
+const { parse: parseJson, stringify } = JSON;
+
+// A stored array starts with one of these, or with the name of a leaf class.
+const LIST = 0, MAP = 1, SET = 2, SEEN = 3, BIG = 4, ODD_NUMBER = 5, UNDEFINED = 6, BARE_OBJECT = 7, DATE = 8;
+
+// Classes that store themselves, by `tag`: each has `stored()`, `json()` and a static `restored(array)`.
+const leaves = new Map();
+// Painless replaces this, because its maps and sets compare keys by value.
+let keyOf = (key) => key;
+
+let numbered, loaded;
+
+function pack(value) {
+  switch (typeof value) {
+    case "string": case "boolean": return value;
+    case "number":
+      if (value - value === 0 && (value !== 0 || 1 / value > 0)) return value;
+      return [ODD_NUMBER, value === 0 ? "-0" : "" + value];
+    case "bigint": return [BIG, "" + value];
+    case "undefined": return [UNDEFINED];
+    case "object": break;
+    default: throw new TypeError(`a ${typeof value} cannot be kept between events`);
+  }
+  if (value === null) return null;
+  if (value instanceof Leaf) return value.stored();
+  const number = numbered.get(value);
+  if (number !== undefined) return [SEEN, number];
+  numbered.set(value, numbered.size);
+  const kind = getPrototypeOf(value);
+  if (kind === Map.prototype) {
+    const packed = [MAP];
+    for (const key of value.keys()) {
+      const item = value.get(key);
+      packed.push(typeof key === "string" ? key : pack(key), typeof item === "string" ? item : pack(item));
+    }
+    return packed;
+  }
+  if (kind === Array.prototype || kind === Set.prototype) {
+    const packed = [kind === Set.prototype ? SET : LIST];
+    for (const item of value) packed.push(pack(item));
+    return packed;
+  }
+  if (kind === Object.prototype || kind === null) {
+    const packed = { ...value };
+    for (const key in packed) if (typeof packed[key] !== "string") packed[key] = pack(packed[key]);
+    return kind ? packed : [BARE_OBJECT, packed];
+  }
+  if (kind === Date.prototype) return [DATE, "" + value.getTime()];
+  throw new TypeError(`a ${value.constructor?.name} cannot be kept between events`);
+}
+
+function unpack(packed) {
+  if (typeof packed !== "object" || packed === null) return packed;
+  if (!isArray(packed)) {
+    loaded.push(packed);
+    for (const key in packed) if (typeof packed[key] === "object") packed[key] = unpack(packed[key]);
+    return packed;
+  }
+  const length = packed.length;
+  let value;
+  switch (packed[0]) {
+    case MAP:
+      loaded.push(value = new Map());
+      for (let at = 1; at < length; at += 2) {
+        const key = packed[at], item = packed[at + 1];
+        value.set(typeof key === "object" ? keyOf(unpack(key)) : key, typeof item === "object" ? unpack(item) : item);
+      }
+      return value;
+    case LIST:
+      loaded.push(value = []);
+      for (let at = 1; at < length; at++) value.push(unpack(packed[at]));
+      return value;
+    case BIG: return BigInt(packed[1]);
+    case SET:
+      loaded.push(value = new Set());
+      for (let at = 1; at < length; at++) value.add(keyOf(unpack(packed[at])));
+      return value;
+    case SEEN: return loaded[packed[1]];
+    case ODD_NUMBER: return Number(packed[1]);
+    case UNDEFINED: return undefined;
+    case BARE_OBJECT: return Object.setPrototypeOf(unpack(packed[1]), null);
+    case DATE:
+      loaded.push(value = new Date(Number(packed[1])));
+      return value;
+    default: return leaves.get(packed[0]).restored(packed);
+  }
+}
+
+class Leaf {}
+
+function store(value) {
+  numbered = new Map();
+  try {
+    return stringify([STATE_VERSION, pack(value)]);
+  } finally {
+    numbered = null;
+  }
+}
+
+function load(text) {
+  const stored = parseJson(text);
+  if (stored[0] !== STATE_VERSION) throw new TypeError(`stored state has the unknown version ${stored[0]}`);
+  loaded = [];
+  try {
+    return unpack(stored[1]);
+  } finally {
+    loaded = null;
+  }
+}
+
+const MAX_DEPTH = 100;
+
+function toJson(value, depth = 0) {
+  switch (typeof value) {
+    case "string": return stringify(value.toWellFormed());
+    case "number": return value - value === 0 ? "" + value : "null";
+    case "boolean": case "bigint": return "" + value;
+    case "undefined": return "null";
+    case "object": break;
+    default: throw new TypeError(`a ${typeof value} cannot be part of a result`);
+  }
+  if (value === null) return "null";
+  if (value instanceof Leaf) return value.json();
+  if (++depth > MAX_DEPTH) throw new RangeError(`the result contains itself, or is nested more than ${MAX_DEPTH} deep`);
+  const parts = [];
+  if (isArray(value) || value instanceof Set) {
+    for (const item of inOrder(value)) parts.push(toJson(item, depth));
+    return `[${parts.join()}]`;
+  }
+  if (value instanceof Date) return stringify(value);
+  const isMap = value instanceof Map;
+  for (const key of isMap ? value.keys() : Object.keys(value)) {
+    const item = isMap ? value.get(key) : value[key];
+    if (item !== undefined) parts.push(`${stringify(`${key}`.toWellFormed())}:${toJson(item, depth)}`);
+  }
+  return `{${parts.join()}}`;
+}
+
+// Painless replaces this, because Java orders a set by hash.
+let inOrder = (items) => items;

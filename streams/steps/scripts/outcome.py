@@ -1,0 +1,45 @@
+"""What a script gives for a batch, and the limits that it runs under."""
+
+from collections.abc import Sequence
+from typing import NamedTuple, Protocol
+
+TIME_LIMIT_SECONDS = 1
+MEMORY_LIMIT_BYTES = 128 << 20
+STATE_LIMIT_BYTES = 4 << 20
+
+OUT_OF_TIME = f"the script ran for more than {TIME_LIMIT_SECONDS} s"
+OUT_OF_MEMORY = f"the script used more than {MEMORY_LIMIT_BYTES >> 20} MB of memory"
+
+
+class Failure(NamedTuple):
+    """An input that a script could not take, by its position in the batch."""
+
+    row: int
+    reason: str
+
+
+class Outcome(NamedTuple):
+    """A value for each state or row that was given (None where there is none), and the failures in row order."""
+
+    values: list[bytes | None]
+    failures: list[Failure]
+
+
+class Fold(Protocol):
+    """Folds events into one stored state for each group."""
+
+    def fold(self, states: Sequence[bytes | None], groups: Sequence[int], events: Sequence[bytes]) -> Outcome:
+        """Apply each JSON event, in order, to `states[groups[row]]`. A failed event leaves its state as it was."""
+
+    def results(self, states: Sequence[bytes]) -> Outcome:
+        """Turn each stored state into its result, as JSON."""
+
+
+def rows_by_group(groups: Sequence[int]) -> dict[int, list[int]]:
+    rows: dict[int, list[int]] = {}
+    for row, group in enumerate(groups):
+        if group in rows:
+            rows[group].append(row)
+        else:
+            rows[group] = [row]
+    return rows
