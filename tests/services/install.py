@@ -70,7 +70,8 @@ def java_home(oldest: int) -> Path:
     homes = [Path(home) for home in [os.environ.get("JAVA_HOME")] if home] + sorted(Path("/usr/lib/jvm").glob("*"))
     for home in homes:
         release = home / "release"
-        version = release.exists() and re.search(r'JAVA_VERSION="(\d+)', release.read_text())
+        is_jdk = release.exists() and (home / "bin/javac").exists()
+        version = is_jdk and re.search(r'JAVA_VERSION="(\d+)', release.read_text())
         if version and int(version[1]) >= oldest:
             return home
     return conda("openjdk=21") / "lib/jvm"

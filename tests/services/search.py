@@ -46,7 +46,8 @@ class SearchNode(Server):
             return False
 
     def _process_options(self) -> dict:
-        own = {"JAVA_HOME": self._java_home, "PATH_CONF": self.folder / "config", "TMPDIR": self.folder}
+        (self.folder / "tmp").mkdir(exist_ok=True)
+        own = {"JAVA_HOME": self._java_home, "PATH_CONF": self.folder / "config", "TMPDIR": self.folder / "tmp"}
         environment = {f"{self._variable_prefix}_{key}": str(value) for key, value in own.items()}
         return {"env": environment | {"PATH": os.defpath}, **unprivileged(self.folder)}
 
@@ -87,7 +88,7 @@ class OpenSearch(SearchNode):
 
 
 class Elasticsearch(SearchNode):
-    """Elastic's minimal build, which has no Painless.
+    """Elastic's minimal build, which has no Painless, no `GET /` and no reindexing or deleting by query.
 
     `secure` serves HTTPS from the private CA in `certificates`, and asks for `username` and `password` or an API key.
     """
@@ -105,8 +106,9 @@ class Elasticsearch(SearchNode):
         return self.request("POST", "/_security/api_key", {"name": "test"}).json()["encoded"]
 
     def _set_up(self) -> None:
-        self._home = installed(f"elasticsearch-{self._release}", self._install) / f"elasticsearch-{self._release}"
         self._java_home = java_home(21)
+        name = f"elasticsearch-{self._release}"
+        self._home = installed(f"{name}-secure" if self._secure else name, self._install) / name
         config = self._copy_config()
         settings = self._settings() | {"xpack.security.enabled": self._secure}
         if self._secure:
@@ -122,6 +124,18 @@ class Elasticsearch(SearchNode):
         download.unlink()
         for script in folder.glob("*/bin/*"):
             script.chmod(0o755)
+        if self._secure:
+            self._add_plugin_for_api_keys(folder / download.stem)
+
+    def _add_plugin_for_api_keys(self, home: Path) -> None:
+        source, plugin = Path(__file__).with_name("EmailAnalysis.java"), home / "plugins/email-analysis"
+        plugin.mkdir(parents=True)
+        run(self._java_home / "bin/javac", "-proc:none", "--release", "21", "-cp", "lib/*", "-d", ".", source, cwd=home)
+        run(self._java_home / "bin/jar", "cf", plugin / "plugin.jar", "streams", cwd=home)
+        (plugin / "plugin-descriptor.properties").write_text(
+            "name=email-analysis\ndescription=Lets the security index be created\nversion=1\n"
+            f"classname=streams.EmailAnalysis\njava.version=21\nelasticsearch.version={self._release}\n"
+        )
 
     def _set_up_security(self, config: Path) -> dict[str, object]:
         self.certificates = issue_certificates(config)

@@ -1,0 +1,5 @@
+apiVersion: 1
+providers:
+  - name: Streams
+    type: file
+    options: {path: /etc/streams}
