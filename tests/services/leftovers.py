@@ -31,7 +31,7 @@ def delete_from_search(url: str, prefix: str) -> None:
     request("DELETE", f"_data_stream/{prefix}*")
     for row in request("GET", f"_cat/indices/{prefix}*?format=json&h=index&expand_wildcards=all").json():
         if request("DELETE", row["index"]).status == 403:
-            request("PUT", f"{row['index']}/_settings", {"blocks.read_only": False, "blocks.metadata": False})
+            request("PUT", f"{row['index']}/_settings", {"index.blocks.read_only": False})
             request("DELETE", row["index"])
     request("DELETE", f"_index_template/{prefix}*")
 
