@@ -1,0 +1,1 @@
+"""Events as columns: batches, paths, values, conditions and time."""

@@ -1,0 +1,108 @@
+"""Decodes JSON objects into columns, touching only the fields that are asked for."""
+
+from collections.abc import Callable, Iterable, Sequence
+from functools import lru_cache
+from itertools import repeat
+from typing import Any
+
+import msgspec
+import polars as pl
+
+from streams.events import values
+from streams.events.batch import Batch
+from streams.events.paths import Path, spellings
+
+Parts = tuple[str | int, ...]
+NOT_AN_OBJECT = int | float | str | bool | list[Any] | None
+UNREADABLE = (ValueError, msgspec.DecodeError, RecursionError)
+
+
+class _Shape:
+    """A msgspec type that keeps the wanted paths of an object and skips the rest."""
+
+    def __init__(self, wanted: Iterable[Parts]) -> None:
+        below: dict[str, set[Parts]] = {}
+        for parts in wanted:
+            for key, rest in spellings(parts):
+                below.setdefault(key, set()).add(rest)
+        self.attributes = {key: f"field{at}" for at, key in enumerate(below)}
+        self.inner = {key: _Shape(rests) for key, rests in below.items() if all(map(_names_a_field, rests))}
+        fields = [
+            (attribute, self.inner[key].type | NOT_AN_OBJECT if key in self.inner else Any, None)
+            for key, attribute in self.attributes.items()
+        ]
+        keys = {attribute: key for key, attribute in self.attributes.items()}
+        self.type: Any = msgspec.defstruct("Event", fields, rename=keys, gc=False)
+
+    def pick(self, objects: list[Any], parts: Parts) -> list[Any]:
+        picked: list[Any] | None = None
+        for key, rest in spellings(parts):
+            found = list(map(getattr, objects, repeat(self.attributes[key]), repeat(None)))
+            if picked is not None and found.count(None) == len(found):
+                continue
+            if key in self.inner:
+                found = self.inner[key].pick(found, rest)
+            elif rest:
+                found = list(map(Path(rest).find, found))
+            picked = found if picked is None else [b if a is None else a for a, b in zip(picked, found, strict=True)]
+        return picked or []
+
+
+def _names_a_field(parts: Parts) -> bool:
+    return bool(parts) and isinstance(parts[0], str)
+
+
+class Projection:
+    """Reads a fixed set of paths from JSON objects."""
+
+    def __init__(self, paths: Iterable[Path]) -> None:
+        self.paths = list(paths)
+        self._decode: Callable[[Any], Any]
+        self._pick: Callable[[list[Any], Parts], list[Any]]
+        try:
+            shape = _Shape(path.parts for path in self.paths)
+            self._decode, self._pick = msgspec.json.Decoder(shape.type).decode, shape.pick
+        except ValueError:  # msgspec cannot name a field whose key needs escaping
+            self._decode = msgspec.json.Decoder(dict[str, Any]).decode
+            self._pick = lambda objects, parts: list(map(Path(parts).find, objects))
+
+    def read(self, documents: Sequence[bytes | str]) -> tuple[list[pl.Series], dict[int, str]]:
+        """A column for each path, and the reason for each row that is no JSON object."""
+        objects, problems = decode_each(self._decode, documents)
+        return [values.column(self._pick(objects, path.parts)) for path in self.paths], problems
+
+
+def decode_each(decode: Callable[[Any], Any], documents: Sequence[Any]) -> tuple[list[Any], dict[int, str]]:
+    """Decodes every document; one that fails is None and has a reason under its row number."""
+    objects: list[Any] = []
+    problems = {}
+    remaining = map(decode, documents)
+    while len(objects) < len(documents):
+        try:
+            objects.extend(remaining)  # keeps what came before an error
+        except UNREADABLE as error:
+            problems[len(objects)] = "nested too deeply" if isinstance(error, RecursionError) else str(error)
+            objects.append(None)
+    return objects, problems
+
+
+@lru_cache(maxsize=1024)
+def projection(paths: tuple[Path, ...]) -> Projection:
+    return Projection(paths)
+
+
+def with_fields(batch: Batch, paths: Iterable[Path]) -> Batch:
+    """Adds a column for each path that lacks one, from the nearest column that holds it: at worst, the event."""
+    present = set(batch.columns)
+    inside: dict[Path, list[Path]] = {}
+    for path in dict.fromkeys(paths):
+        if path.name not in present:
+            holders = (Path(path.parts[:size]) for size in reversed(range(len(path.parts))))
+            inside.setdefault(next(holder for holder in holders if holder.name in present), []).append(path)
+    for holder, wanted in inside.items():
+        # Wrapped in an object, since the holder may be a list or any other value.
+        wrapped = batch.select(pl.concat_str(pl.lit('{"_":'), holder.value.fill_null("null"), pl.lit("}")))
+        reader = projection(tuple(Path(("_", *path.parts[len(holder.parts) :])) for path in wanted))
+        columns, _ = reader.read(wrapped.to_series().to_list())
+        batch = batch.hstack([column.alias(path.name) for column, path in zip(columns, wanted, strict=True)])
+    return batch

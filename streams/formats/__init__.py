@@ -1,0 +1,1 @@
+"""How messages and files become events."""

@@ -1,0 +1,1 @@
+"""Where outputs leave the pipeline."""

@@ -1,0 +1,1 @@
+"""The one library of accumulators, shared by `aggregate` and `transform`."""
