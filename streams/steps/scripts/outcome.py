@@ -1,7 +1,9 @@
 """What a script gives for a batch, and the limits that it runs under."""
 
 from collections.abc import Sequence
-from typing import NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol
+
+import msgspec
 
 TIME_LIMIT_SECONDS = 1
 MEMORY_LIMIT_BYTES = 128 << 20
@@ -23,6 +25,10 @@ class Outcome(NamedTuple):
 
     values: list[bytes | None]
     failures: list[Failure]
+
+    def decoded(self) -> list[Any]:
+        """The JSON values as Python values."""
+        return msgspec.json.decode(b"[%b]" % b",".join(value or b"null" for value in self.values), type=list)
 
 
 class Fold(Protocol):

@@ -40,6 +40,11 @@ def check_syntax(source: str) -> None:
         raise ValueError(_describe(error)) from None
 
 
+def evaluate_trusted(source: str) -> str:
+    """The text that a runtime's own JavaScript ends with. Never for a user's script: there are no limits."""
+    return str(quickjs.Context().eval(f'"use strict";{runtime_source("values")}\n{source}'))
+
+
 class Sandbox:
     """Runs the tasks that `runtime` makes of `scripts`.
 

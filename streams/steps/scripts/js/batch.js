@@ -88,7 +88,7 @@ function batchRunner(tasks, limits) {
     // With no memory left to describe the error, the engine throws null.
     if (error === null || error?.message === "out of memory") return limits.memoryReason;
     const line = /\bscript:(\d+)/.exec(error?.stack ?? "");
-    const what = error instanceof Error ? `${error}` : `the script threw ${stringify(error)}`;
+    const what = error instanceof Error ? dialect.describe(error) : `the script threw ${stringify(error)}`;
     return ((line ? `line ${line[1]}: ` : "") + what.slice(0, 500)).toWellFormed();
   }
 

@@ -7,11 +7,16 @@ const { parse: parseJson, stringify } = JSON;
 
 // A stored array starts with one of these, or with the name of a leaf class.
 const LIST = 0, MAP = 1, SET = 2, SEEN = 3, BIG = 4, ODD_NUMBER = 5, UNDEFINED = 6, BARE_OBJECT = 7, DATE = 8;
+const FLAVOURED = 9;
 
 // Classes that store themselves, by `tag`: each has `stored()`, `json()` and a static `restored(array)`.
 const leaves = new Map();
-// Painless replaces this, because its maps and sets compare keys by value.
-let keyOf = (key) => key;
+
+// Painless replaces these: its keys are compared by value, its sets are ordered by hash, and its errors are Java's.
+const dialect = { keyOf: (key) => key, inOrder: (items) => items, describe: (error) => `${error}` };
+
+// Marks a kind of list, set or map that Java has and JavaScript lacks.
+const flavoured = (flavour, collection) => Object.defineProperty(collection, "flavour", { value: flavour });
 
 let numbered, loaded;
 
@@ -38,12 +43,12 @@ function pack(value) {
       const item = value.get(key);
       packed.push(typeof key === "string" ? key : pack(key), typeof item === "string" ? item : pack(item));
     }
-    return packed;
+    return value.flavour ? [FLAVOURED, value.flavour, packed] : packed;
   }
   if (kind === Array.prototype || kind === Set.prototype) {
     const packed = [kind === Set.prototype ? SET : LIST];
     for (const item of value) packed.push(pack(item));
-    return packed;
+    return value.flavour ? [FLAVOURED, value.flavour, packed] : packed;
   }
   if (kind === Object.prototype || kind === null) {
     const packed = { ...value };
@@ -68,7 +73,7 @@ function unpack(packed) {
       loaded.push(value = new Map());
       for (let at = 1; at < length; at += 2) {
         const key = packed[at], item = packed[at + 1];
-        value.set(typeof key === "object" ? keyOf(unpack(key)) : key, typeof item === "object" ? unpack(item) : item);
+        value.set(typeof key === "object" ? dialect.keyOf(unpack(key)) : key, typeof item === "object" ? unpack(item) : item);
       }
       return value;
     case LIST:
@@ -78,8 +83,9 @@ function unpack(packed) {
     case BIG: return BigInt(packed[1]);
     case SET:
       loaded.push(value = new Set());
-      for (let at = 1; at < length; at++) value.add(keyOf(unpack(packed[at])));
+      for (let at = 1; at < length; at++) value.add(dialect.keyOf(unpack(packed[at])));
       return value;
+    case FLAVOURED: return flavoured(packed[1], unpack(packed[2]));
     case SEEN: return loaded[packed[1]];
     case ODD_NUMBER: return Number(packed[1]);
     case UNDEFINED: return undefined;
@@ -91,7 +97,10 @@ function unpack(packed) {
   }
 }
 
-class Leaf {}
+class Leaf {
+  stored() { throw new TypeError(`a ${this.constructor.name} cannot be kept between events`); }
+  json() { throw new TypeError(`a ${this.constructor.name} cannot be part of a result`); }
+}
 
 function store(value) {
   numbered = new Map();
@@ -129,7 +138,7 @@ function toJson(value, depth = 0) {
   if (++depth > MAX_DEPTH) throw new RangeError(`the result contains itself, or is nested more than ${MAX_DEPTH} deep`);
   const parts = [];
   if (isArray(value) || value instanceof Set) {
-    for (const item of inOrder(value)) parts.push(toJson(item, depth));
+    for (const item of dialect.inOrder(value)) parts.push(toJson(item, depth));
     return `[${parts.join()}]`;
   }
   if (value instanceof Date) return stringify(value);
@@ -140,6 +149,3 @@ function toJson(value, depth = 0) {
   }
   return `{${parts.join()}}`;
 }
-
-// Painless replaces this, because Java orders a set by hash.
-let inOrder = (items) => items;

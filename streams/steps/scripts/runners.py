@@ -1,0 +1,60 @@
+"""Runs a transform's compiled scripts, a batch at a time."""
+
+from collections.abc import Mapping, Sequence
+
+import msgspec
+import polars as pl
+
+from streams.steps.scripts.compiled import Compiled, sandbox_for
+from streams.steps.scripts.outcome import Outcome
+
+# A whole number that JSON.parse would round, or that was written as a double. A false match only costs time.
+_DELICATE_NUMBER = r"[:,\[]\s*-?(?:[0-9]{16}|[0-9]+\.0+[^0-9]|[0-9]+(?:\.[0-9]+)?[eE])"
+
+
+class RowRunner:
+    """A script over named numbers."""
+
+    def __init__(self, task: str, script: Compiled) -> None:
+        self._task = task
+        self._sandbox = sandbox_for([script])
+
+    def evaluate(self, rows: Sequence[Mapping[str, float | None]]) -> Outcome:
+        return self._sandbox.map(self._task, [msgspec.json.encode(row) for row in rows])
+
+
+class EventRunner:
+    """A script over each event. It sees `time_field` as a date: the event's time, in epoch milliseconds."""
+
+    def __init__(self, task: str, script: Compiled, time_field: str | None) -> None:
+        self._task = task
+        self._sandbox = sandbox_for([script], time_field)
+
+    def evaluate(self, events: Sequence[bytes], times: Sequence[int]) -> Outcome:
+        return self._sandbox.map(self._task, _timed(events, times))
+
+
+class MetricRunner:
+    """The init, map, combine and reduce scripts of a `scripted_metric`."""
+
+    def __init__(self, scripts: Sequence[Compiled], time_field: str | None) -> None:
+        self._sandbox = sandbox_for(scripts, time_field)
+
+    def fold(
+        self, states: Sequence[bytes | None], groups: Sequence[int], events: Sequence[bytes], times: Sequence[int]
+    ) -> Outcome:
+        """Map each event, in order, into `states[groups[row]]`. A failed event leaves its state as it was."""
+        return self._sandbox.fold("fold", states, groups, _timed(events, times))
+
+    def results(self, states: Sequence[bytes | None]) -> Outcome:
+        """Combine and reduce each state to JSON. None is the state of an entity with no events."""
+        return self._sandbox.map("results", [state or b"" for state in states])
+
+
+def _timed(events: Sequence[bytes], times: Sequence[int]) -> list[bytes]:
+    texts = pl.Series(events, dtype=pl.Binary).cast(pl.String, strict=False)
+    delicate = texts.str.contains(_DELICATE_NUMBER).to_list()
+    return [
+        (b"[%d,%b]" if careful is False else b" [%d,%b]") % (time, event)
+        for careful, time, event in zip(delicate, times, events, strict=True)
+    ]
