@@ -1,0 +1,57 @@
+"""Reads a field as numbers. Whole ones are kept apart from the others, so that they stay exact."""
+
+from dataclasses import dataclass
+
+import polars as pl
+
+from streams.events import values
+from streams.events.batch import Batch
+from streams.events.paths import Path
+from streams.steps.accumulators.contract import Reading
+
+LARGEST_WHOLE = 1e25  # 128 bits hold the sum of 10^13 of them
+SHOWN = 100
+
+
+@dataclass(frozen=True)
+class Numbers(Reading):
+    path: Path
+
+    @property
+    def whole(self) -> pl.Expr:
+        """The value if it is written without a fraction, as Int128."""
+        return pl.col(f"whole {self}")
+
+    @property
+    def real(self) -> pl.Expr:
+        """The value if it is not `whole`, as Float64."""
+        return pl.col(f"real {self}")
+
+    @property
+    def amount(self) -> pl.Expr:
+        """Either kind of value, as Float64."""
+        return pl.col(f"amount {self}")
+
+    @property
+    def problem(self) -> pl.Expr:
+        return pl.col(f"problem {self}")
+
+    def read(self, batch: Batch) -> list[pl.Series]:
+        return self.parse(batch[self.path.name])
+
+    def parse(self, texts: pl.Series) -> list[pl.Series]:
+        """Most batches hold plain numbers of one kind, so each repair runs only when a batch needs it."""
+        numerals, amount = texts, texts.cast(pl.Float64, strict=False)
+        problem = texts.clear(len(texts))
+        if amount.null_count() > texts.null_count():
+            numerals = texts.str.strip_chars('" ')
+            amount = texts.to_frame("value").select(values.number(pl.col.value)).to_series()
+            if amount.null_count() > texts.null_count():
+                wrong = texts.set(amount.is_not_null(), None)
+                problem = f"{self.path} is not a number: " + wrong.str.head(SHOWN)
+        whole = numerals.cast(pl.Int128, strict=False)
+        if whole.null_count() < len(whole) and (huge := amount.abs() >= LARGEST_WHOLE).any():
+            whole = whole.zip_with(~huge, whole.clear(1))
+        real = amount.zip_with(whole.is_null(), amount.clear(1))
+        parts = {"whole": whole, "real": real, "amount": amount, "problem": problem}
+        return [column.alias(f"{part} {self}") for part, column in parts.items()]
