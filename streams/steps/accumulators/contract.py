@@ -1,7 +1,7 @@
 """What an accumulator is: columns of state that can be made from one event, and merged in any grouping."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Collection, Hashable
+from collections.abc import Collection
 
 import polars as pl
 
@@ -12,7 +12,7 @@ SPAN = "span"
 """The milliseconds that a state covers. Rendering a rate needs this column beside the state."""
 
 
-class Reading(Hashable, ABC):
+class Reading(ABC):
     """Columns made from a field. Equal readings are made once a batch, however many accumulators use them."""
 
     @abstractmethod

@@ -1,7 +1,7 @@
 """Sets, distributions and histograms: the metric values that are objects."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Literal
 
 import msgspec
 import polars as pl
@@ -24,7 +24,7 @@ class _Sample(msgspec.Struct):
 
 
 class _Bucket(msgspec.Struct):
-    upper_limit: float | None
+    upper_limit: float | Literal["+Inf", "inf", "Infinity"] | None
     count: float
 
 
@@ -55,6 +55,9 @@ def _checked(text: str) -> dict[str, Any]:
         checked["values"] = list(dict.fromkeys(map(values.encode, checked["values"])))
     if checked["samples"]:
         checked["samples"] = list(map(values.encode, msgspec.json.decode(text)["samples"]))
+    for bucket in checked["buckets"] or ():
+        if isinstance(bucket.upper_limit, str):
+            bucket.upper_limit = None
     return checked
 
 
@@ -75,9 +78,8 @@ class Contents(Reading):
         objects = texts.str.starts_with("{").arg_true()
         canonical = texts.gather(objects).to_frame("value").select(keys.canonical(pl.col.value)).to_series()
         checked, _ = decode_each(_checked, canonical.to_list())
-        return [
-            texts.clear(len(texts)).scatter(objects, values.column(checked)).str.json_decode(_COLUMNS).alias(str(self))
-        ]
+        placed = texts.clear(len(texts)).scatter(objects, values.column(checked))
+        return [placed.str.json_decode(_COLUMNS).alias(str(self))]
 
 
 def _plain_number(amount: pl.Expr) -> pl.Expr:

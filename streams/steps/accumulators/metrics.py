@@ -19,7 +19,7 @@ ABSOLUTE = '"absolute"'
 
 
 class Add(Composite):
-    """Adds incremental metrics and keeps the latest absolute one. Where a group mixes forms, its latest event decides."""
+    """Adds incremental metrics and keeps the latest absolute one. Of mixed forms, the latest event decides."""
 
     def __init__(self, name: str, contents: Contents) -> None:
         self._contents, self._numbers = contents, Numbers(contents.path)

@@ -1,7 +1,9 @@
 """Reads a field as numbers. Whole ones are kept apart from the others, so that they stay exact."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
+import numpy as np
 import polars as pl
 
 from streams.events import values
@@ -11,6 +13,16 @@ from streams.steps.accumulators.contract import Reading
 
 LARGEST_WHOLE = 1e25  # 128 bits hold the sum of 10^13 of them
 SHOWN = 100
+
+
+def quotient(dividend: pl.Expr, divisor: pl.Expr) -> pl.Expr:
+    """Polars multiplies by the reciprocal of a constant column, which would let the last digit depend on the batch."""
+
+    def divided(pair: Sequence[pl.Series]) -> pl.Series:
+        with np.errstate(all="ignore"):
+            return pl.Series(pair[0].to_numpy() / pair[1].to_numpy(), nan_to_null=True)
+
+    return pl.map_batches([dividend.cast(pl.Float64), divisor], divided, pl.Float64, is_elementwise=True)
 
 
 @dataclass(frozen=True)

@@ -1,7 +1,7 @@
 """Percentiles, from a histogram whose buckets are as narrow as its cap allows.
 
-A bucket holds the values whose floats start with the same bits, and knows its lowest and highest. With few distinct values
-each has its own. The number of bits depends only on the set of values, so the order of merging never matters.
+A bucket holds the values whose floats start with the same bits, and knows its lowest and highest. With few distinct
+values each has its own. The number of bits depends only on the set of values, so the order of merging never matters.
 """
 
 from collections.abc import Callable, Sequence

@@ -7,7 +7,7 @@ import polars as pl
 from streams.events import values
 from streams.events.paths import Path
 from streams.steps.accumulators.contract import SPAN, Accumulator
-from streams.steps.accumulators.numbers import Numbers
+from streams.steps.accumulators.numbers import Numbers, quotient
 
 
 class Additive(Accumulator):
@@ -73,7 +73,7 @@ class Average(Sum):
         return super().lift() | {self.column("count"): self.numbers.amount.is_not_null().cast(pl.Int64)}
 
     def mean(self) -> pl.Expr:
-        return self.amount() / self.total("count")
+        return quotient(self.amount(), self.total("count"))
 
     def result(self) -> pl.Expr:
         return values.from_number(self.mean())
@@ -98,4 +98,4 @@ class Rate(Additive):
         return self._of.problem()
 
     def result(self) -> pl.Expr:
-        return values.from_number(self._of.amount() * 1000.0 / pl.col(SPAN))
+        return values.from_number(quotient(self._of.amount() * 1000.0, pl.col(SPAN)))
