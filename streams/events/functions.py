@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 import polars as pl
@@ -134,7 +134,7 @@ def _floor_time(program: Program, term: Term, interval: Term) -> pl.Expr:
     return values.from_text(program.hold(times.iso(_time(program, term) // size * size)))
 
 
-def _pattern_and_zone(kind: object, pattern: Term, zone: Term) -> tuple[str | None, str]:
+def _pattern_and_zone(kind: Any, pattern: Term, zone: Term) -> tuple[str | None, str]:
     try:
         return (
             TypeAdapter[str](kind).validate_python(pattern.quoted("the pattern")),

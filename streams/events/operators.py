@@ -11,7 +11,7 @@ from streams.events import values
 from streams.events.grammar import Scalar
 from streams.events.keys import canonical
 
-ORDERINGS: dict[str, Callable[[Any, Any], Any]] = {
+ORDERINGS: dict[str, Callable[[Any, Any], pl.Expr]] = {
     "greater": operator.gt,
     "greater_or_equal": operator.ge,
     "less": operator.lt,
