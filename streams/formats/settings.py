@@ -36,6 +36,10 @@ class FormatSettings(Settings):
     """How the topic's messages are written."""
     encoding: str = "utf-8"
     """The character encoding of text files, such as `cp1252` or `utf-16`."""
+    delimiter: str | None = Field(default=None, pattern=r"^[\t -!#-~]$")
+    """What separates the cells of CSV files. By default it is found among comma, semicolon, tab and `|`."""
+    decimal: Literal[".", ","] | None = None
+    """The decimal mark in CSV files. It settles what `1,234` means where a file does not show it."""
 
     @field_validator("encoding")
     @classmethod
@@ -47,4 +51,8 @@ class FormatSettings(Settings):
         return codecs.lookup(name).name
 
     def decoder(self, registry: RegistrySettings | None) -> Format:
+        return Json()
+
+    def json_decoder(self) -> Format:
+        """What reads the records of a JSON file."""
         return Json()

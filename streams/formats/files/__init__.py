@@ -1,0 +1,1 @@
+"""Cuts files into records."""

@@ -1,0 +1,147 @@
+"""Cuts CSV into records, and decodes them by column."""
+
+import csv
+import re
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from typing import cast
+
+import polars as pl
+
+from streams.events import values
+from streams.events.batch import DOCUMENT, RAW, Batch
+from streams.events.paths import EVENT, Path
+from streams.events.report import Report
+from streams.formats.contract import Format, Messages
+from streams.formats.files.layout import Layout
+from streams.formats.files.numbers import with_decimal_points
+from streams.formats.files.records import Records, Rejected
+from streams.formats.files.text import Block, as_bytes
+
+MAX_LINES = 1000
+"""Of one record."""
+UNDECODED = re.compile(r"^.*[\udc80-\udcff].*$", re.MULTILINE)
+NOT_IN_ENCODING = "not text in the source's `encoding`; a file from Windows may need `encoding: cp1252`"
+
+
+def column_name(path: Path) -> str:
+    return path.name[1:] if any(isinstance(part, int) for part in path.parts) else ".".join(map(str, path.parts))
+
+
+class Csv(Format):
+    """Records with exactly the header's cells, quoted as RFC 4180 has it."""
+
+    def __init__(self, layout: Layout) -> None:
+        self.layout = layout
+
+    def decode(self, messages: Messages, paths: Collection[Path], report: Report) -> Batch:
+        raw = pl.Series(RAW, messages.values, pl.Binary)
+        wanted = {path.name: column_name(path) for path in paths if path != EVENT}
+        cells = self._cells(raw, self.layout.names if EVENT in paths else wanted.values())
+        missing = pl.repeat(None, len(raw), dtype=pl.String, eager=True)
+        columns = [cells.get(name, missing).alias(path) for path, name in wanted.items()]
+        if EVENT in paths:
+            members = pl.DataFrame([values.encode(name) + ":" + cell for name, cell in cells.items()])
+            joined = members.select(pl.concat_str(pl.nth(range(members.width)), separator=",", ignore_nulls=True))
+            columns.append(("{" + joined.to_series() + "}").alias(DOCUMENT))
+        return messages.about.hstack([raw, *columns])
+
+    def _cells(self, records: pl.Series, wanted: Collection[str]) -> dict[str, pl.Series]:
+        """The JSON text of the wanted columns that the file has."""
+        layout = self.layout
+        numbers = [number for number, name in enumerate(layout.names) if name in wanted]
+        if not numbers:
+            return {}
+        text = records.cast(pl.String).str.join("\n").cast(pl.Binary).item()
+        table = pl.read_csv(text, has_header=False, separator=layout.delimiter, columns=numbers, infer_schema=False)
+        cells = {}
+        for number, column in zip(numbers, table, strict=True):
+            column = column.str.strip_chars() if layout.padded else column
+            if mark := layout.marks[number]:
+                column = with_decimal_points(column, mark)
+            cell = pl.lit(column)
+            cells[layout.names[number]] = pl.select(values.from_text(pl.when(cell != "").then(cell))).to_series()
+        return {name: cell.alias(str(at)) for at, (name, cell) in enumerate(cells.items())}
+
+
+def csv_records(blocks: Iterable[Block], layout: Layout) -> Iterator[Records]:
+    cutter = _Cutter(layout)
+    for block in blocks:
+        yield cutter.cut(block, is_last=False)
+    if cutter.unfinished:
+        yield cutter.cut(Block(0, ""), is_last=True)
+
+
+class _Cutter:
+    """Most lines are whole records, which one pattern confirms. The few others are read one by one and rewritten."""
+
+    def __init__(self, layout: Layout) -> None:
+        self.layout = layout
+        self.format = Csv(layout)
+        delimiter = rf"\x{ord(layout.delimiter):02x}"
+        self.delimiter = delimiter
+        self.cell = rf'(?:[^"{delimiter}]*|"(?:[^"]|"")*")'
+        self.unfinished: Block | None = None
+
+    def cut(self, block: Block, is_last: bool) -> Records:
+        if self.unfinished:
+            block = Block(self.unfinished.first_line, f"{self.unfinished.text}\n{block.text}", block.rejected)
+            self.unfinished = None
+        rejected = list(block.rejected)
+        rows = self._rows(block, rejected)
+        text = pl.col("text")
+        is_record = (
+            (pl.col("line") > self.layout.header_ends)
+            & text.str.contains(rf'[^\s"{self.delimiter}]')
+            & (text.str.strip_prefix("\ufeff") != self.layout.header)
+        )
+        whole = text.str.contains(f"^{self.cell}(?:{self.delimiter}{self.cell}){{{len(self.layout.names) - 1}}}$")
+        rows = rows.with_columns(is_record=is_record, odd=is_record & ~whole)
+        if rows["odd"].any():
+            rows = self._mend(rows, rejected, is_last)
+        rows = rows.filter("is_record")
+        return Records(cast(Sequence[bytes], rows["text"].cast(pl.Binary)), rows["line"], self.format, rejected)
+
+    def _rows(self, block: Block, rejected: list[Rejected]) -> pl.DataFrame:
+        try:
+            text = pl.Series("text", [block.text.encode()]).cast(pl.String)
+        except UnicodeEncodeError:
+            lines = block.text.split("\n")
+            for at, line in enumerate(lines):
+                if UNDECODED.match(line):
+                    lines[at] = ""
+                    rejected.append(Rejected(block.first_line + at, as_bytes(line), NOT_IN_ENCODING))
+            text = pl.Series("text", ["\n".join(lines)])
+        return text.str.split("\n").explode().to_frame().with_columns(line=pl.int_range(pl.len()) + block.first_line)
+
+    def _mend(self, rows: pl.DataFrame, rejected: list[Rejected], is_last: bool) -> pl.DataFrame:
+        lines, first_line = rows["text"].to_list(), rows["line"][0]
+        mended: dict[int, str] = {}
+        dropped: list[int] = []
+        end = 0
+        for at in rows["odd"].arg_true():
+            if at < end:
+                continue
+            following = (lines[row] + "\n" for row in range(at, min(at + MAX_LINES, len(lines))))
+            reader = csv.reader(
+                following, delimiter=self.layout.delimiter, skipinitialspace=self.layout.padded, strict=True
+            )
+            try:
+                mended[at] = self._rewritten(next(reader))
+                end = at + reader.line_num
+                dropped += range(at + 1, end)
+            except (csv.Error, ValueError) as error:
+                if isinstance(error, csv.Error) and at + reader.line_num == len(lines) and not is_last:
+                    self.unfinished = Block(first_line + at, "\n".join(lines[at:]))
+                    dropped += range(at, len(lines))
+                    break
+                reason = f"not a CSV row: a quote is out of place ({error})" if isinstance(error, csv.Error) else error
+                rejected.append(Rejected(first_line + at, lines[at].encode(), str(reason)))
+                dropped.append(at)
+        text = rows["text"].scatter(list(mended), list(mended.values())) if mended else rows["text"]
+        return rows.with_columns(text, pl.col("is_record") & ~pl.int_range(pl.len()).is_in(dropped))
+
+    def _rewritten(self, cells: list[str]) -> str:
+        width = len(self.layout.names)
+        if len(cells) < width or "".join(cells[width:]).strip():
+            raise ValueError(f"the row has {len(cells)} cells, but the header has {width}")
+        return self.layout.delimiter.join('"' + cell.replace('"', '""') + '"' for cell in cells[:width])

@@ -1,0 +1,73 @@
+"""Cuts JSON Lines, a JSON array, or objects that span lines, into records."""
+
+import json
+import re
+from collections.abc import Iterable, Iterator
+from itertools import compress
+from typing import IO
+
+import polars as pl
+
+from streams.formats.files.records import Records, Unreadable
+from streams.formats.files.text import BLOCK_CHARACTERS, Block, as_bytes, blocks
+from streams.formats.limits import MAX_BYTES, TOO_DEEP, TOO_LARGE
+
+BETWEEN_RECORDS = re.compile(r"[\s,\[\]\ufeff]*")
+OBJECT_ON_ONE_LINE = re.compile(r"^\{.*\}[ \t]*$", re.MULTILINE)
+ARRAY_OF_OBJECTS = re.compile(r"\s*\[\s*(\{|\]\s*\Z)")
+OBJECT_OVER_LINES = re.compile(r"\s*\{(.*,)?[ \t]*\n")
+
+# Only the ends of values are wanted, so no number or string is a reason to stop.
+_scan = json.JSONDecoder(parse_int=len, parse_float=len, strict=False).raw_decode
+
+
+def json_records(start: str, rest: IO[str]) -> Iterator[Records]:
+    spans_lines = OBJECT_OVER_LINES.match(start) and not OBJECT_ON_ONE_LINE.search(start)
+    if spans_lines or ARRAY_OF_OBJECTS.match(start):
+        return _values(start, rest)
+    return _lines(blocks(start, rest))
+
+
+def _lines(text: Iterable[Block]) -> Iterator[Records]:
+    for block in text:
+        # Files that were joined end to end keep their byte order marks.
+        values = as_bytes(block.text.replace("\n\ufeff", "\n").removeprefix("\ufeff")).split(b"\n")
+        lines = pl.int_range(block.first_line, block.first_line + len(values), eager=True)
+        if not all(map(bytes.strip, values)):
+            filled = [bool(value.strip()) for value in values]
+            values, lines = list(compress(values, filled)), lines.filter(filled)
+        yield Records(values, lines, rejected=block.rejected)
+
+
+def _values(text: str, rest: IO[str]) -> Iterator[Records]:
+    line = 1
+    while text:
+        more = rest.read(BLOCK_CHARACTERS)
+        values, lines = [], []
+        at = 0
+        problem = None
+        while True:
+            gap = BETWEEN_RECORDS.match(text, at)
+            assert gap
+            line, at = line + gap[0].count("\n"), gap.end()
+            if at == len(text):
+                break
+            try:
+                _, end = _scan(text, at)
+            except RecursionError:
+                raise Unreadable(f"line {line}: {TOO_DEEP}") from None
+            except json.JSONDecodeError as error:
+                # Perhaps the value only goes on in the next block.
+                cut_short = error.msg.startswith("Unterminated") or len(text) - error.pos < len("\\ud800\\ud800")
+                if not (more and cut_short):
+                    problem = f"line {line + text.count(chr(10), at, error.pos)}: not JSON: {error.msg}"
+                elif len(text) - at > MAX_BYTES:
+                    problem = f"line {line}: {TOO_LARGE}"
+                break
+            values.append(as_bytes(text[at:end]))
+            lines.append(line)
+            line, at = line + text.count("\n", at, end), end
+        if problem:
+            raise Unreadable(problem)
+        yield Records(values, pl.Series(lines, dtype=pl.Int64))
+        text = text[at:] + more

@@ -1,0 +1,61 @@
+"""Numbers as spreadsheets write them: 1,5 and 1.234,5 and 1,234.5."""
+
+import re
+from collections.abc import Sequence
+from typing import Literal, TypeAlias
+
+import polars as pl
+
+Mark: TypeAlias = Literal[".", ","]
+"""The decimal mark."""
+
+SPACES = " '\u00a0\u202f\u2019"
+GROUP_MARKS: dict[Mark, str] = {".": "," + SPACES, ",": "." + SPACES}
+
+
+def _pattern(mark: Mark) -> str:
+    grouped = rf"[1-9][0-9]{{0,2}}(?:[{GROUP_MARKS[mark]}][0-9]{{3}})+"
+    return rf"^[+-]?(?:[0-9]+|{grouped})(?:[{mark}][0-9]+)?(?:[eE][+-]?[0-9]+)?$"
+
+
+NUMBER = {mark: re.compile(_pattern(mark)) for mark in GROUP_MARKS}
+IP_ADDRESS = re.compile(r"[0-9]+(\.[0-9]+){3}")
+
+
+def decimal_marks(columns: Sequence[Sequence[str]], delimiter: str, stated: Mark | None) -> list[Mark | None]:
+    """The decimal mark of each column of a sample; None where cells are to be left as they are."""
+    fitting = [_fitting_marks(cells) for cells in columns]
+    if stated:
+        return [stated if stated in marks else None for marks in fitting]
+    if delimiter == ",":
+        # Here a quoted "4,5" is more likely a list than a number.
+        fitting = [set() if marks == {","} else marks for marks in fitting]
+    proven = {mark for marks in fitting if len(marks) == 1 for mark in marks}
+    return [
+        next(iter(marks)) if len(marks) == 1 else _usual_mark(cells, proven, delimiter) if marks else None
+        for cells, marks in zip(columns, fitting, strict=True)
+    ]
+
+
+def _fitting_marks(cells: Sequence[str]) -> set[Mark]:
+    """The marks that read the most cells as numbers; none for a column of text."""
+    filled = [cell for cell in cells if cell]
+    numerals = [cell for cell in filled if not IP_ADDRESS.fullmatch(cell)]
+    read = {mark: sum(1 for cell in numerals if number.match(cell)) for mark, number in NUMBER.items()}
+    return {mark for mark, count in read.items() if count == max(read.values()) and 2 * count >= len(filled)}
+
+
+def _usual_mark(cells: Sequence[str], proven: set[Mark], delimiter: str) -> Mark | None:
+    """For a column that reads both ways, as one of 12 and 1,234 does."""
+    if len(proven) == 1:
+        return next(iter(proven))
+    return "," if delimiter == ";" and not proven and not any("." in cell for cell in cells) else None
+
+
+def with_decimal_points(cells: pl.Series, mark: Mark) -> pl.Series:
+    """Rewrites the numbers among the cells as JSON has them."""
+    replacements = {",": "."} if mark == "," else {}
+    replacements |= dict.fromkeys(GROUP_MARKS[mark], "")
+    if not cells.str.join("").str.contains_any(list(replacements)).item():
+        return cells
+    return cells.str.replace_many(replacements).zip_with(cells.str.contains(NUMBER[mark].pattern), cells)

@@ -1,0 +1,112 @@
+"""Puts more rows than memory holds in order of time."""
+
+import io
+import tempfile
+from collections.abc import Iterator
+from typing import NamedTuple, Self
+
+import polars as pl
+
+from streams.events.batch import TIME, Batch
+from streams.events.errors import Failure
+
+PLACE = "place"
+RUN_BYTES = 96 * 2**20
+PIECES_PER_RUN = 48
+BATCH_ROWS = 50_000
+
+
+class _Piece(NamedTuple):
+    """Consecutive rows of a sorted run."""
+
+    time: int
+    place: int
+    """With `time`, where its first row belongs."""
+    start: int
+    size: int
+
+
+class TimeOrder:
+    """Polars sorts each run of rows, which waits on disk in pieces. Pieces come back in order of their first rows."""
+
+    def __init__(self, run_bytes: int = RUN_BYTES) -> None:
+        self._run_bytes = run_bytes
+        self._run: list[Batch] = []
+        self._held = 0
+        self._rows = 0
+        self._pieces: list[_Piece] = []
+
+    def __enter__(self) -> Self:
+        self._disk = tempfile.TemporaryFile()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._disk.close()
+
+    def add(self, batch: Batch) -> None:
+        if batch.height:
+            self._run.append(batch.with_columns(pl.int_range(self._rows, self._rows + batch.height).alias(PLACE)))
+            self._rows += batch.height
+            self._held += _size(batch)
+        if self._held >= self._run_bytes:
+            self._spill()
+
+    def __len__(self) -> int:
+        return self._rows
+
+    def batches(self) -> Iterator[Batch]:
+        """All the rows, with ties in the order in which they were added."""
+        if self._pieces:
+            self._spill()
+        waiting, self._run = self._run, []
+        loaded = carried = 0
+        for piece in sorted(self._pieces):
+            # Sorting only once as much is new as was left over keeps the work in step with the rows.
+            if loaded > max(self._run_bytes // 8, carried):
+                rows = _in_order(waiting)
+                time = pl.col(TIME)
+                due = rows.select(((time < piece.time) | (time == piece.time) & (pl.col(PLACE) < piece.place)).sum())
+                yield from rows.head(due.item()).drop(PLACE).iter_slices(BATCH_ROWS)
+                waiting = [_compacted(rows.slice(due.item()))]
+                loaded, carried = 0, _size(waiting[0])
+            self._disk.seek(piece.start)
+            waiting.append(pl.read_ipc_stream(self._disk.read(piece.size)))
+            loaded += piece.size
+        if waiting:
+            yield from _in_order(waiting).drop(PLACE).iter_slices(BATCH_ROWS)
+
+    def _spill(self) -> None:
+        if not self._run:
+            return
+        run = _in_order(self._run)
+        self._run, self._held = [], 0
+        for piece in run.iter_slices(run.height // PIECES_PER_RUN + 1):
+            stored = _stored(piece)
+            self._pieces.append(_Piece(piece[TIME][0], piece[PLACE][0], self._disk.tell(), len(stored)))
+            try:
+                self._disk.write(stored)
+            except OSError as error:
+                raise Failure(f"cannot sort in {tempfile.gettempdir()}: {error.strerror}; set TMPDIR") from None
+
+
+def _in_order(batches: list[Batch]) -> Batch:
+    rows = pl.concat(batches, how="diagonal", rechunk=False)
+    if rows[PLACE].is_sorted():
+        return rows if rows[TIME].is_sorted() else rows.sort(TIME, maintain_order=True)
+    return rows.sort(TIME, PLACE)
+
+
+def _size(batch: Batch) -> int:
+    # Polars' estimate leaves out the 16 bytes that each text takes besides its characters.
+    return int(batch.estimated_size()) + 16 * batch.height * batch.width
+
+
+def _stored(batch: Batch) -> memoryview:
+    stored = io.BytesIO()
+    batch.write_ipc_stream(stored)
+    return stored.getbuffer()
+
+
+def _compacted(batch: Batch) -> Batch:
+    """A copy that does not keep the text of other rows alive."""
+    return pl.read_ipc_stream(bytes(_stored(batch)))
