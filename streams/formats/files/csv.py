@@ -40,9 +40,9 @@ class Csv(Format):
         missing = pl.repeat(None, len(raw), dtype=pl.String, eager=True)
         columns = [cells.get(name, missing).alias(path) for path, name in wanted.items()]
         if EVENT in paths:
-            members = pl.DataFrame([values.encode(name) + ":" + cell for name, cell in cells.items()])
-            joined = members.select(pl.concat_str(pl.nth(range(members.width)), separator=",", ignore_nulls=True))
-            columns.append(("{" + joined.to_series() + "}").alias(DOCUMENT))
+            members = [pl.lit(values.encode(name) + ":") + pl.lit(cell) for name, cell in cells.items()]
+            document = pl.lit("{") + pl.concat_str(members, separator=",", ignore_nulls=True) + pl.lit("}")
+            columns.append(pl.select(document.alias(DOCUMENT)).to_series())
         return messages.about.hstack([raw, *columns])
 
     def _cells(self, records: pl.Series, wanted: Collection[str]) -> dict[str, pl.Series]:
@@ -60,7 +60,7 @@ class Csv(Format):
                 column = with_decimal_points(column, mark)
             cell = pl.lit(column)
             cells[layout.names[number]] = pl.select(values.from_text(pl.when(cell != "").then(cell))).to_series()
-        return {name: cell.alias(str(at)) for at, (name, cell) in enumerate(cells.items())}
+        return cells
 
 
 def csv_records(blocks: Iterable[Block], layout: Layout) -> Iterator[Records]:
