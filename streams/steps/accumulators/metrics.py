@@ -4,6 +4,7 @@ from typing import Literal
 
 import polars as pl
 
+from streams.events import values
 from streams.events.paths import Path
 from streams.steps.accumulators.composite import Composite, Filtered
 from streams.steps.accumulators.contract import Accumulator
@@ -14,7 +15,7 @@ from streams.steps.accumulators.results import Results
 from streams.steps.accumulators.totals import Average, Sum
 
 Evaluation = Literal["sum", "minimum", "maximum", "average", "add", "set_intersection", "distribution_concatenation"]
-VALUE, KIND = Path(("value", "value")), Path(("kind",))
+VALUE, TYPE, KIND = Path(("value", "value")), Path(("value", "type")), Path(("kind",))
 ABSOLUTE = '"absolute"'
 
 
@@ -48,8 +49,29 @@ class Add(Composite):
         return pl.when(latest.is_in(list(self._forms))).then(pl.coalesce(added)).otherwise(latest.fill_null("0"))
 
 
+class Label(Accumulator):
+    """A field that says what sort of metric the result is: as the last event had it, or else `default`."""
+
+    mapped_as = "keyword"
+
+    def __init__(self, name: str, path: Path, default: str) -> None:
+        self.name, self.paths, self._path, self._default = name, [path], path, values.encode(default)
+
+    def lift(self) -> dict[str, pl.Expr]:
+        return {self.column("label"): self._path.value}
+
+    def combine(self) -> dict[str, pl.Expr]:
+        return {self.column("label"): self.state("label").last(ignore_nulls=True)}
+
+    def running(self, group: list[str]) -> dict[str, pl.Expr]:
+        return {self.column("label"): self.state("label").forward_fill().over(group)}
+
+    def result(self) -> pl.Expr:
+        return self.state("label").fill_null(self._default)
+
+
 def metric_results(evaluation: Evaluation, field: Path = VALUE) -> Results:
-    """Reads `field`, and gives one result, at `.value.value`."""
+    """Reads `field`, and gives the result at `.value.value`, beside its `.value.type`."""
     name, numbers, contents = "metric", Numbers(field), Contents(field)
     accumulators: dict[Evaluation, Accumulator] = {
         "sum": Sum(name, numbers),
@@ -60,4 +82,6 @@ def metric_results(evaluation: Evaluation, field: Path = VALUE) -> Results:
         "set_intersection": Intersection(name, contents),
         "distribution_concatenation": Samples(name, contents),
     }
-    return Results({VALUE: accumulators[evaluation]})
+    default = {"set_intersection": "set", "distribution_concatenation": "distribution"}.get(evaluation, "gauge")
+    kind = {KIND: Label("kind", KIND, "incremental")} if evaluation == "add" else {}
+    return Results({**kind, TYPE: Label("type", TYPE, default), VALUE: accumulators[evaluation]})

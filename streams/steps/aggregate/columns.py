@@ -1,0 +1,16 @@
+"""The columns that `aggregate` keeps beside a key and its accumulators' state, and the names of its outputs."""
+
+START = "start"
+END = "end"
+"""The end of a row's window; in a row that sliding windows share, of the first that it counts in."""
+LAST_END = "last_end"
+"""The end of the last window that a row counts in. An event is late when this is before `END`."""
+COUNT = "events"
+"""How many events a row stands for."""
+OFFSETS = "offsets"
+"""The offsets of the events in a row that was combined before the shuffle."""
+FLUSHED = "flushed"
+"""The `flush_timestamp` of a result or alert."""
+
+ALERTS = "alerts"
+LATE = "late"

@@ -1,0 +1,72 @@
+"""The open windows of a grid. Sliding windows share panes, so that an event is stored once."""
+
+import polars as pl
+
+from streams.events.batch import KEY, NEVER
+from streams.state.store import Store
+from streams.steps.aggregate.columns import COUNT, END, LAST_END
+from streams.steps.aggregate.formula import Formula
+from streams.steps.aggregate.piles import Band, Piles, stack
+from streams.steps.aggregate.windows import Grid
+
+
+class Panes:
+    """A pane holds the rows that count in the same windows: those from `END` to `LAST_END`."""
+
+    def __init__(self, store: Store, grid: Grid, formula: Formula) -> None:
+        self._grid, self._formula = grid, formula
+        self._overlap = grid.overlap if formula.mergeable else 1
+        self._reach = (self._overlap - 1) * grid.slide
+        self._by = [KEY, END, LAST_END] if self._reach else [KEY, END]
+        self._columns = [*self._by, COUNT, *formula.columns]
+        self._piles = Piles(store, b"pane", self._merge, time=self._by[-1], read_together=self._overlap)
+        self.flush = self._piles.flush
+
+    def add(self, rows: pl.DataFrame) -> None:
+        self._piles.add(pl.DataFrame([rows[column] for column in self._columns]))
+
+    def earliest(self) -> int | None:
+        """No window with a row ends before this."""
+        last = self._piles.earliest()
+        return None if last is None else last - self._reach
+
+    def loads(self) -> list[tuple[int, int, int]]:
+        """For each pane: the first and the last window that it may count in, and its weight."""
+        return [(last - self._reach, last, weight) for last, weight in self._piles.weights().items()]
+
+    def band_from(self, low: int, first: int, last: int) -> Band:
+        return self._piles.band_from(low, first, last + self._reach)
+
+    def read(self, band: Band, first: int, last: int) -> pl.DataFrame | None:
+        """The state of each window that ends from `first` to `last`, for a band of keys."""
+        return self._windows(self._piles.read(band, first, last + self._reach, again=bool(self._reach)), first, last)
+
+    def find(self, keys: pl.Series, first: int, last: int) -> pl.DataFrame | None:
+        """As `read`, for some keys."""
+        return self._windows(self._piles.find(keys, first, last + self._reach), first, last)
+
+    def drop(self, closed: int) -> None:
+        self._piles.drop(closed)
+
+    def _merge(self, rows: pl.DataFrame) -> pl.DataFrame:
+        return self._formula.combine(rows, self._by)
+
+    def _windows(self, frames: list[pl.DataFrame], first: int, last: int) -> pl.DataFrame | None:
+        if not frames:
+            return None
+        rows = stack(frames)
+        if self._reach:
+            # Lists must come out in one order, however the rows were stored.
+            rows = spread(rows.sort(LAST_END, END, maintain_order=True), self._grid, first, last)
+        return self._formula.combine(rows, [KEY, END])
+
+
+def spread(rows: pl.DataFrame, grid: Grid, first: int = NEVER, last: int = -NEVER) -> pl.DataFrame:
+    """A row for each window that a row counts in, leaving out those that end before `first` or after `last`."""
+    if grid.overlap == 1:
+        return rows
+    low, high = pl.col(END).clip(lower_bound=first), pl.col(LAST_END).clip(upper_bound=last)
+    rows = rows.filter(low <= high)
+    if first == last:
+        return rows.with_columns(low)
+    return rows.with_columns(pl.int_ranges(low, high + 1, grid.slide)).explode(END)
