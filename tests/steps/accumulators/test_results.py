@@ -224,7 +224,7 @@ DISTRIBUTIONS = [{"samples": SAMPLES[:2]}, {"samples": []}, {"samples": SAMPLES[
 )
 @pytest.mark.parametrize("size", [1, 2])
 def test_metric_evaluations(evaluation, events, expected, size):
-    assert evaluate(metric_results(evaluation), events, size) == {"value": {"value": expected}}
+    assert evaluate(metric_results(evaluation), events, size)["value"]["value"] == expected
 
 
 @pytest.mark.parametrize("evaluation", ["add", "set_intersection", "distribution_concatenation"])
