@@ -1,7 +1,7 @@
 """A batch is a Polars frame with a row per event.
 
-Besides the columns below, it has one for each path that the pipeline reads, named as the path is (`.value.value`). Those
-hold compact JSON text, so that a column's type never depends on which events share the batch; `values` reads them.
+Besides the columns below, it has one for each path that is read, named as the path is (`.value.value`). Those
+hold compact JSON text, so a column's type never depends on which events share the batch; `values` reads them.
 """
 
 from typing import TypeAlias

@@ -33,6 +33,8 @@ class Report:
     name: str
     letters: list[DeadLetter] = field(default_factory=list)
     counts: Counter[str] = field(default_factory=Counter)
+    notices: set[str] = field(default_factory=set)
+    """Likely mistakes, which the host tells the user once."""
 
     def count(self, what: str, amount: int = 1) -> None:
         self.counts[what] += amount

@@ -13,6 +13,7 @@ from streams.events.paths import Path
 from streams.events.report import Report
 from streams.events.settings import OneOrMore
 from streams.events.shaping import Shaping
+from streams.formats.settings import RegistrySettings
 from streams.state.store import Store
 
 RESULTS = ""
@@ -42,6 +43,7 @@ class Context:
     """Where its first input keeps the event time."""
     upstream: "Step | None" = None
     """The step whose results are its first input."""
+    registry: RegistrySettings | None = None
 
 
 @dataclass

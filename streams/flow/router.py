@@ -1,0 +1,119 @@
+"""Hands a stream's batches to those that read it, and holds what they send until the checkpoint."""
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import NamedTuple
+
+import polars as pl
+
+from streams.events import values
+from streams.events.batch import DOCUMENT, ID, KEY, OFFSET, ORIGIN, RAW, VERSION, Batch
+from streams.events.fields import with_fields
+from streams.events.keys import stable_hash
+from streams.events.paths import ORIGIN_FIELDS, Path
+from streams.flow import frames
+from streams.flow.frames import Signal
+from streams.pipeline.graph import Pipeline
+from streams.pipeline.nodes import SinkNode, StepNode
+from streams.sinks.contract import VALUE
+from streams.steps.contract import Outputs
+
+ID_FIELD = Path(("_id",))
+LARGEST_RECORD = 8 * 2**20
+"""The size to which the pipeline's own topics are set: the most that hosted clusters commonly allow."""
+RECORD_OVERHEAD = 16 * 1024
+
+
+class Records(NamedTuple):
+    topic: str
+    values: Sequence[bytes | None]
+    keys: Sequence[bytes | None] | None = None
+    partition: int | None = None
+
+
+class Router:
+    def __init__(
+        self, pipeline: Pipeline, stream: str, report_of: Callable[[str], Outputs], limits: Mapping[str, int]
+    ) -> None:
+        self.stream, self.wanted = stream, pipeline.wanted(stream)
+        self.held_bytes = 0
+        self._readers = pipeline.readers(stream)
+        self._report_of, self._limits = report_of, limits
+        self._rows: dict[StepNode | SinkNode, list[pl.DataFrame]] = {}
+
+    def send(self, batch: Batch) -> None:
+        if not batch.height:
+            return
+        batch = with_fields(self._with_extras(batch), self.wanted)
+        for reader in self._readers:
+            report = self._report_of(reader.name)
+            shaped = self._shape(reader, batch, report)
+            report.count("events_in", shaped.height)
+            if shaped.height and (rows := reader.work.route(shaped, report)).height:
+                size = int(rows.estimated_size())
+                limit = self._limits.get(reader.topic, LARGEST_RECORD) - RECORD_OVERHEAD
+                self._rows.setdefault(reader, []).append(rows if size < limit else _within(limit, rows, report))
+                self.held_bytes += size
+
+    def flush(self, signal: Signal | None, versions: Callable[[int], int]) -> list[Records]:
+        """Everything held, with the signal behind the rows. `versions` reserves so many, and gives the first."""
+        records = []
+        for reader in self._readers:
+            held = self._rows.pop(reader, None)
+            rows = pl.concat(held, how="diagonal_relaxed") if held else None
+            if isinstance(reader, StepNode):
+                records += self._framed(reader, rows, signal)
+            elif rows is not None and reader.is_topic:
+                self._report_of(reader.name).count("events_out", rows.height)
+                records.append(Records(reader.topic, rows[VALUE].to_list(), rows[KEY].to_list()))
+            elif rows is not None:
+                stamps = pl.int_range(pl.len(), dtype=pl.Int64) + versions(rows.height)
+                records += self._framed(reader, rows.with_columns(stamps.alias(VERSION)), None)
+        self.held_bytes = 0
+        return records
+
+    def _with_extras(self, batch: Batch) -> Batch:
+        """A step's `_id` and origin can be read as fields, though they are not inside its documents."""
+        if ID_FIELD in self.wanted and ID in batch.columns:
+            batch = batch.with_columns(values.from_text(pl.col(ID)).alias(ID_FIELD.name))
+        if ORIGIN_FIELDS.name not in batch.columns and any(path.within(ORIGIN_FIELDS) for path in self.wanted):
+            place = pl.when(pl.col(ORIGIN).str.starts_with('{"file"')).then(pl.lit(',"line":'))
+            fields = pl.concat_str(
+                pl.col(ORIGIN).str.strip_suffix("}"), place.otherwise(pl.lit(',"offset":')), OFFSET, pl.lit("}")
+            )
+            batch = batch.with_columns(fields.alias(ORIGIN_FIELDS.name))
+        return batch
+
+    def _shape(self, reader: StepNode | SinkNode, batch: Batch, report: Outputs) -> Batch:
+        if DOCUMENT not in batch.columns or not batch[DOCUMENT].has_nulls():
+            return reader.shaping.shape(batch, reader.work.paths, report)
+        # A delete has no fields to judge. Only a sink can act on one, and must get it whatever its `where` says.
+        numbered, deleted = batch.with_row_index("row"), pl.col(DOCUMENT).is_null()
+        shaped = reader.shaping.shape(numbered.filter(~deleted), reader.work.paths, report)
+        if isinstance(reader, SinkNode):
+            shaped = pl.concat([shaped, numbered.filter(deleted)], how="diagonal").sort("row")
+        return shaped.drop("row")
+
+    def _framed(self, reader: StepNode | SinkNode, rows: pl.DataFrame | None, signal: Signal | None) -> list[Records]:
+        parts = {} if rows is None else _by_partition(rows, reader.partitions)
+        messages = {at: frames.encode(reader.fingerprint, parts.get(at), signal) for at in range(reader.partitions)}
+        return [Records(reader.topic, frames, partition=at) for at, frames in messages.items() if frames]
+
+
+def _within(limit: int, rows: pl.DataFrame, report: Outputs) -> pl.DataFrame:
+    """The broker would refuse the whole checkpoint, for ever, over one record that is too large."""
+    sizes = [
+        pl.col(name).cast(pl.Binary).bin.size() for name, kind in rows.schema.items() if kind in (pl.String, pl.Binary)
+    ]
+    large = rows.select(pl.sum_horizontal(sizes) > limit).to_series()
+    if not large.any():
+        return rows
+    rejected = rows.filter(large).rename({VALUE: RAW} if rows.schema.get(VALUE) == pl.Binary else {})
+    report.screen(rejected, pl.lit(f"larger than the {limit:,} bytes that its topic takes"))
+    return rows.filter(~large)
+
+
+def _by_partition(rows: pl.DataFrame, partitions: int) -> dict[int, pl.DataFrame]:
+    if partitions == 1:
+        return {0: rows}
+    placed = rows.hstack([(stable_hash(rows[KEY]) % partitions).alias("partition")])
+    return {at: part for (at,), part in placed.partition_by("partition", as_dict=True, include_key=False).items()}

@@ -1,0 +1,103 @@
+"""A source partition: reads its messages, keeps its clock, and tells the steps how it stands."""
+
+from collections import deque
+
+import numpy as np
+import polars as pl
+
+from streams.events.batch import ARRIVAL, CLOCK, END, TIME, Batch
+from streams.events.errors import Outage
+from streams.flow.frames import Pace, Signal
+from streams.flow.router import Records, Router
+from streams.flow.task import Host, Task
+from streams.formats.contract import Messages
+from streams.pipeline.nodes import SourceNode
+from streams.state.store import Store
+
+LONGEST_TICK = 5000
+"""A worker that was frozen, or cut off from the broker, knows nothing of that time: it does not count as silence."""
+
+
+class SourceTask(Task):
+    node: SourceNode
+
+    def __init__(self, host: Host, node: SourceNode, store: Store, partitions: int) -> None:
+        super().__init__(host, node, store)
+        self.paths = host.pipeline.source_paths(node.name)
+        self._partitions = partitions
+        self._router = Router(host.pipeline, node.name, self.report_of, host.record_limits)
+        self._waiting: deque[tuple[Messages, int]] = deque()
+        self._last_beat, self._silence = host.wall(), 0
+        self._heard = False
+        # The first word undoes any `idle` that the partition's last owner left behind.
+        self._signal: Signal | None = None
+        self._say(Pace.BEHIND)
+
+    @property
+    def held_bytes(self) -> int:
+        return self._router.held_bytes
+
+    @property
+    def full(self) -> bool:
+        return bool(self._waiting)
+
+    def receive(self, messages: Messages, next_offset: int) -> None:
+        self._waiting.append((messages, next_offset))
+        self.turn()
+
+    def turn(self) -> None:
+        while self._waiting:
+            messages, next_offset = self._waiting[0]
+            if messages.values:
+                try:
+                    batch = self.node.source.read(messages, self.paths, self.report_of(self.node.name))
+                except Outage as outage:
+                    self.outage = str(outage)
+                    return
+                self.take(batch)
+            self._waiting.popleft()
+            self.progress.offset, self.outage = next_offset, None
+
+    def take(self, batch: Batch) -> None:
+        """Sends on events from `Source.read`."""
+        report = self.report_of(self.node.name)
+        if batch.height:
+            times = batch[TIME].to_numpy()
+            if ARRIVAL in batch.columns:
+                # One producer's wrong clock must not make the others late.
+                times = np.minimum(times, batch[ARRIVAL].to_numpy()).clip(max=self.host.wall())
+            clocks = np.maximum.accumulate(times).clip(min=self.progress.clock)
+            self.progress.clock = int(clocks[-1])
+            batch = batch.hstack([pl.Series(CLOCK, clocks)])
+            self._router.send(self.node.source.settings.shape(batch, self._router.wanted, report))
+        self._heard = True
+        unsent = self._signal.pace if self._signal else Pace.UNKNOWN
+        if unsent in (Pace.UNKNOWN, Pace.IDLE):
+            self._say(Pace.UNKNOWN)
+
+    def beat(self, caught_up: bool) -> None:
+        """Called about once a second, with the broker's word on the backlog, asked for after the last checkpoint."""
+        now = self.host.wall()
+        elapsed, self._last_beat = min(max(now - self._last_beat, 0), LONGEST_TICK), now
+        self._silence, self._heard = 0 if self._heard else self._silence + elapsed, False
+        if not caught_up or self._waiting:
+            self._say(Pace.BEHIND)
+        elif self._silence >= max(self.node.source.settings.idle_timeout, 1):
+            self._say(Pace.IDLE, elapsed)
+        else:
+            self._say(Pace.CAUGHT_UP, elapsed)
+
+    def finish(self) -> None:
+        """The input is finite, and this is its end."""
+        self.progress.clock = END
+        self._say(Pace.BEHIND)
+
+    def _say(self, pace: Pace, elapsed: int = 0) -> None:
+        self._signal = Signal(self.node.name, self.partition, self._partitions, pace=pace, elapsed=elapsed)
+        self.changed = True
+
+    def _outgoing(self) -> list[Records]:
+        signal, self._signal = self._signal, None
+        if signal:
+            signal.clock = self.progress.clock
+        return self._router.flush(signal, self._reserve_versions)

@@ -1,0 +1,1 @@
+"""The same steps without a broker: for files, previews and tests."""

@@ -1,0 +1,91 @@
+"""Feeds a local run from files, or from a stretch of the sources' topics."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+
+from streams.broker.cluster import Cluster, Place, patiently
+from streams.broker.layout import start_offsets
+from streams.broker.messages import Gathering
+from streams.broker.reader import Reader
+from streams.events.batch import Batch
+from streams.events.errors import Failure
+from streams.flow.source_task import SourceTask
+from streams.local.files import file_events
+from streams.local.runner import Runner
+from streams.pipeline.graph import Pipeline
+
+BATCH_ROWS, BATCH_BYTES = 50_000, 16 * 2**20
+
+
+@dataclass
+class Files:
+    patterns: Mapping[str, Sequence[str]]
+    """By source."""
+
+    @property
+    def partitions(self) -> dict[str, int]:
+        return {}
+
+    def feed(self, runner: Runner) -> None:
+        """Always takes from the source that is furthest behind, so that few windows are open at once."""
+        batches: dict[SourceTask, Iterator[Batch]] = {}
+        for (name, _), task in runner.sources.items():
+            patterns = list(self.patterns.get(name, ()))
+            events = file_events(task.node.source, patterns, task.paths, task.report_of(name)) if patterns else ()
+            batches[task] = iter(events)
+        while batches:
+            task = min(batches, key=lambda task: task.progress.clock)
+            if (batch := next(batches[task], None)) is None:
+                del batches[task]
+                task.finish()
+            else:
+                task.take(batch)
+            runner.settle(wait_for_sinks=False)
+
+
+class Stretch:
+    """What the topics hold now, or held between two Kafka times. Reading it commits nothing."""
+
+    def __init__(
+        self, cluster: Cluster, pipeline: Pipeline, since: int | None = None, until: int | None = None
+    ) -> None:
+        self._cluster = cluster
+        self._starts: dict[Place, int] = {}
+        self._ends: dict[Place, int] = {}
+        self.partitions: dict[str, int] = {}
+        patiently(lambda: self._find(pipeline, since, until))
+
+    def feed(self, runner: Runner) -> None:
+        tasks = {Place(task.node.topic, task.partition): task for task in runner.sources.values()}
+        gathered: dict[Place, Gathering] = {}
+        rows = size = 0
+        with Reader(self._cluster) as reader:
+            reader.add(self._starts)
+            for place, run in reader.until(self._ends):
+                task = tasks[place]
+                if place not in gathered:
+                    gathered[place] = Gathering(place, task.node.source.reads_origin(task.paths))
+                rows, size = rows + len(run), size + gathered[place].add(run)
+                if rows >= BATCH_ROWS or size >= BATCH_BYTES:
+                    self._deliver(runner, tasks, gathered, ended=tasks.keys() - reader.positions.keys())
+                    rows = size = 0
+        self._deliver(runner, tasks, gathered, ended=set())
+
+    def _deliver(
+        self, runner: Runner, tasks: dict[Place, SourceTask], gathered: dict[Place, Gathering], ended: set[Place]
+    ) -> None:
+        for place, gathering in gathered.items():
+            tasks[place].receive(gathering.messages(runner.host.wall()), 0)
+        gathered.clear()
+        runner.settle(wait_for_sinks=False)
+        for place in ended:
+            tasks[place].finish()
+
+    def _find(self, pipeline: Pipeline, since: int | None, until: int | None) -> None:
+        for name, node in pipeline.sources.items():
+            starts = start_offsets(self._cluster, node.topic, node.source.settings.start if since is None else since)
+            if not starts:
+                raise Failure(f"{name}: there is no topic {node.topic}")
+            self.partitions[name] = len(starts)
+            self._starts |= starts
+            self._ends |= start_offsets(self._cluster, node.topic, "latest" if until is None else until)

@@ -1,0 +1,73 @@
+"""The settings at the top of a pipeline file."""
+
+import re
+from typing import Annotated
+
+from pydantic import AfterValidator, BeforeValidator, Field, SecretStr, WithJsonSchema, field_validator
+
+from streams.events.settings import Duration, NamedFile, Settings, duration
+from streams.formats.settings import RegistrySettings
+
+OUR_OPTIONS = {
+    "bootstrap.servers",
+    "metadata.broker.list",
+    "group.id",
+    "group.instance.id",
+    "group.protocol",
+    "transactional.id",
+    "enable.idempotence",
+    "acks",
+    "isolation.level",
+    "enable.auto.commit",
+    "enable.partition.eof",
+    "auto.offset.reset",
+    "partition.assignment.strategy",
+}
+
+
+def check_name(name: str) -> str:
+    """Names become parts of topic names, where a dot separates them."""
+    if not re.fullmatch(r"[A-Za-z0-9_][A-Za-z0-9_-]{0,99}", name):
+        raise ValueError(f"{name!r} cannot be a name; use up to 100 letters, digits, - and _")
+    return name
+
+
+def _joined(brokers: object) -> object:
+    return ",".join(map(str, brokers)) if isinstance(brokers, list) else brokers
+
+
+def _as_text(value: object) -> object:
+    return str(value).lower() if isinstance(value, bool | int | float) else value
+
+
+Brokers = Annotated[str, BeforeValidator(_joined), WithJsonSchema({"type": ["string", "array"]})]
+Option = Annotated[SecretStr, BeforeValidator(_as_text), WithJsonSchema({"type": ["string", "number", "boolean"]})]
+
+
+class BrokerSettings(Settings):
+    brokers: Brokers = Field("localhost:9092", min_length=1)
+    """Where to find the cluster: `host:port`, or several."""
+    options: dict[str, Option] = {}  # noqa: RUF012
+    """Any librdkafka property: TLS, SASL, OAuth, time-outs."""
+    password_file: NamedFile | None = None
+    """A file that holds `sasl.password`."""
+
+    @field_validator("options")
+    @classmethod
+    def _leave_ours_alone(cls, options: dict[str, SecretStr]) -> dict[str, SecretStr]:
+        if taken := sorted(OUR_OPTIONS & options.keys()):
+            raise ValueError(f"{', '.join(taken)} cannot be set: exact results depend on it")
+        return options
+
+
+class PipelineSettings(Settings):
+    name: Annotated[str, AfterValidator(check_name)]
+    """The consumer group, and the prefix of the pipeline's own topics. Workers with one name share the work."""
+    kafka: BrokerSettings = BrokerSettings()
+    """The Kafka cluster."""
+    schema_registry: RegistrySettings | None = None
+    """The schema registry, for Avro."""
+    partitions: int = Field(4, ge=1, le=1024)
+    """How many partitions each step and sink has, and so how many workers can share it. Changing it needs a reset."""
+    commit_interval: Duration = duration("20ms")
+    """The least time between checkpoints. More costs less CPU on a trickle of events, and adds latency."""
