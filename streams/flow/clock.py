@@ -82,7 +82,7 @@ class StepClock:
         sender.offered = max(ticked, self._highest(stream))
 
     def _highest(self, stream: str) -> int:
-        # The partitions of a step share their senders: one that lags its siblings may still emit, and must be waited for.
+        # The partitions of a step share their senders, so one that lags its siblings may still emit.
         is_step = self._max_holds[stream] is None
         clocks = [s.clock for name, _, s in self.senders() if s.clock != END and not (is_step and name == stream)]
         return max([self.time, *clocks])

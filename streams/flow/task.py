@@ -22,7 +22,7 @@ PROGRESS, PROGRESS_VERSION = b"\x00progress", 1
 
 
 class Progress(msgspec.Struct):
-    """What a task keeps in its table besides the step's own state. The offset is here since a group's offsets expire."""
+    """What a task keeps in its table besides the step's own state. The offset is here since a group's expire."""
 
     version: int = PROGRESS_VERSION
     fingerprint: int | None = None

@@ -88,7 +88,7 @@ def _model(section: str, name: str, raw: dict[str, Any], document: Document) -> 
 
 
 def _check_inputs(raw: dict[str, Any], models: dict[tuple[str, str], Any], document: Document) -> list[str]:
-    """Works on the raw entries, so that a mistake in one does not hide those in the graph. Returns the steps in order."""
+    """Works on the raw entries, so a mistake in one does not hide those in the graph. Returns the steps in order."""
     for name in raw["sources"].keys() & raw["steps"].keys():
         document.complain(("steps", name), "a source has this name too")
     streams = set(raw["sources"])

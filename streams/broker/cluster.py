@@ -1,0 +1,196 @@
+"""Questions and orders to the cluster. Each call either answers within seconds or raises `Outage`."""
+
+import logging
+import time
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from concurrent.futures import CancelledError
+from contextlib import contextmanager
+from threading import Event
+from typing import NamedTuple, TypeVar
+
+from confluent_kafka import (
+    ConsumerGroupTopicPartitions,
+    IsolationLevel,
+    KafkaError,
+    KafkaException,
+    TopicCollection,
+    TopicPartition,
+)
+from confluent_kafka.admin import ConfigResource, NewPartitions, NewTopic, OffsetSpec, ResourceType
+
+from streams.broker.clients import Clients, reason_of
+from streams.events.errors import Failure, Outage
+from streams.pipeline.model import BrokerSettings
+
+log = logging.getLogger(__name__)
+T = TypeVar("T")
+
+TIMEOUT = 5
+REFUSALS = {
+    KafkaError._AUTHENTICATION,
+    KafkaError.SASL_AUTHENTICATION_FAILED,
+    KafkaError.TOPIC_AUTHORIZATION_FAILED,
+    KafkaError.GROUP_AUTHORIZATION_FAILED,
+    KafkaError.CLUSTER_AUTHORIZATION_FAILED,
+    KafkaError.TRANSACTIONAL_ID_AUTHORIZATION_FAILED,
+    KafkaError.POLICY_VIOLATION,
+    KafkaError.TOPIC_EXCEPTION,
+    KafkaError.INVALID_CONFIG,
+}
+
+
+class Place(NamedTuple):
+    topic: str
+    partition: int
+
+
+class Committed(NamedTuple):
+    offset: int
+    owner: str
+    """The id of the worker that committed it."""
+
+
+class Unsupported(Outage):
+    """The broker does not know the request."""
+
+
+def patiently(call: Callable[[], T], given_up: Event | None = None) -> T:
+    """Waits out an outage, saying why."""
+    given_up = given_up or Event()
+    while not given_up.is_set():
+        try:
+            return call()
+        except Outage as outage:
+            log.warning("%s; waiting", outage)
+            given_up.wait(0.25)
+    raise CancelledError
+
+
+class Cluster:
+    def __init__(self, settings: BrokerSettings, name: str) -> None:
+        self.clients, self.name = Clients(settings, name), name
+        self._admin = self.clients.admin()
+
+    @contextmanager
+    def asking(self, about: str = "") -> Iterator[None]:
+        """Turns a client's exception into one line: a `Failure` if the cluster refuses us, else an `Outage`."""
+        try:
+            yield
+        except KafkaException as exception:
+            self._admin.poll(0)
+            error = exception.args[0]
+            if error.code() in (KafkaError._TRANSPORT, KafkaError._TIMED_OUT) and self.clients.last_error:
+                error = self.clients.last_error
+            # librdkafka ends its reasons with timings, which would make each look new.
+            cause = reason_of(error).split(" (after ")[0]
+            reason = ": ".join(filter(None, [f"Kafka at {self.clients.brokers}", about, cause]))
+            if error.code() == KafkaError._UNSUPPORTED_FEATURE:
+                raise Unsupported(reason) from None
+            cut_off = "Disconnected" in cause  # a broker that goes down during a login has not refused it
+            raise (Failure if error.code() in REFUSALS and not cut_off else Outage)(reason) from None
+        self.clients.last_error = None
+
+    def topics(self) -> dict[str, int]:
+        """Every topic, with its number of partitions."""
+        with self.asking():
+            found = self._admin.list_topics(timeout=TIMEOUT).topics
+        return {name: len(topic.partitions) for name, topic in found.items() if not topic.error}
+
+    def places(self, topic: str) -> list[Place]:
+        return [Place(topic, at) for at in range(self.topics().get(topic, 0))]
+
+    def topic_ids(self, topics: Iterable[str]) -> dict[str, str]:
+        """An id tells a topic from an earlier one of the same name."""
+        with self.asking():
+            described = self._admin.describe_topics(TopicCollection(list(set(topics))), request_timeout=TIMEOUT)
+            return {name: str(answer.result().topic_id) for name, answer in described.items()}
+
+    def create(self, topics: Mapping[str, tuple[int, dict[str, str]]]) -> None:
+        """Makes the topics that are missing, from their partition count and settings, and waits until they show."""
+        known = self.topics()
+        new = [NewTopic(name, count, config=config) for name, (count, config) in topics.items() if name not in known]
+        if new:
+            for name, answer in self._admin.create_topics(new, request_timeout=3 * TIMEOUT).items():
+                with self.asking(f"creating {name}"), _ignoring(KafkaError.TOPIC_ALREADY_EXISTS):
+                    answer.result()
+            self._await(lambda known: topics.keys() <= known.keys())
+
+    def grow(self, topic: str, partitions: int) -> None:
+        with self.asking(f"adding partitions to {topic}"), _ignoring(KafkaError.INVALID_PARTITIONS):
+            self._admin.create_partitions([NewPartitions(topic, partitions)], request_timeout=TIMEOUT)[topic].result()
+        self._await(lambda known: known.get(topic, 0) >= partitions)
+
+    def delete(self, topics: Iterable[str]) -> None:
+        if present := self.topics().keys() & set(topics):
+            for name, answer in self._admin.delete_topics(list(present), request_timeout=3 * TIMEOUT).items():
+                with self.asking(f"deleting {name}"), _ignoring(KafkaError.UNKNOWN_TOPIC_OR_PART):
+                    answer.result()
+            self._await(lambda known: not present & known.keys())
+
+    def setting(self, topic: str, name: str) -> str:
+        with self.asking(f"reading the settings of {topic}"):
+            resource = ConfigResource(ResourceType.TOPIC, topic)
+            return str(self._admin.describe_configs([resource], request_timeout=TIMEOUT)[resource].result()[name].value)
+
+    def starts(self, places: Iterable[Place]) -> dict[Place, int]:
+        return self._offsets(places, OffsetSpec.earliest())
+
+    def ends(self, places: Iterable[Place]) -> dict[Place, int]:
+        """Past all that is written, in open transactions too: they may yet commit."""
+        return self._offsets(places, OffsetSpec.latest())
+
+    def offsets_at(self, places: Iterable[Place], time: int) -> dict[Place, int]:
+        """The first offset of each partition with a Kafka time at or after `time`, or its end."""
+        ends = self.ends(places)
+        found = self._offsets(ends, OffsetSpec.for_timestamp(max(time, 0)))
+        return {place: ends[place] if offset < 0 else offset for place, offset in found.items()}
+
+    def committed(self, places: Iterable[Place], *, stable: bool = False) -> dict[Place, Committed]:
+        """The group's offsets. With `stable`, it waits until no transaction is still open on them."""
+        if not (asked := [TopicPartition(*place) for place in places]):
+            return {}
+        with self.asking("reading the group's offsets"):
+            request = [ConsumerGroupTopicPartitions(self.name, asked)]
+            answer = self._admin.list_consumer_group_offsets(request, require_stable=stable, request_timeout=TIMEOUT)
+            found = answer[self.name].result().topic_partitions
+            if error := next((entry.error for entry in found if entry.error), None):
+                raise KafkaException(error)
+        known = (entry for entry in found if entry.offset >= 0)
+        return {Place(entry.topic, entry.partition): Committed(entry.offset, entry.metadata or "") for entry in known}
+
+    def members(self) -> list[str]:
+        """The instance ids of the workers in the group."""
+        with self.asking("describing the group"), _ignoring(KafkaError.GROUP_ID_NOT_FOUND):
+            group = self._admin.describe_consumer_groups([self.name], request_timeout=TIMEOUT)[self.name].result()
+            return [member.group_instance_id or member.member_id for member in group.members]
+        return []
+
+    def purge(self, before: Mapping[Place, int]) -> None:
+        cuts = [TopicPartition(*place, offset) for place, offset in before.items()]
+        with self.asking("purging"):
+            for answer in self._admin.delete_records(cuts, request_timeout=TIMEOUT).values() if cuts else ():
+                answer.result()
+
+    def _offsets(self, places: Iterable[Place], which: OffsetSpec) -> dict[Place, int]:
+        if not (asked := {TopicPartition(*place): which for place in places}):
+            return {}
+        with self.asking():
+            level = IsolationLevel.READ_UNCOMMITTED
+            answers = self._admin.list_offsets(asked, isolation_level=level, request_timeout=TIMEOUT)
+            return {Place(at.topic, at.partition): answer.result().offset for at, answer in answers.items()}
+
+    def _await(self, shows: Callable[[dict[str, int]], bool]) -> None:
+        for _ in range(20 * TIMEOUT):
+            if shows(self.topics()):
+                return
+            time.sleep(0.05)
+        raise Outage(f"Kafka at {self.clients.brokers}: a change to its topics has not shown yet")
+
+
+@contextmanager
+def _ignoring(code: int) -> Iterator[None]:
+    try:
+        yield
+    except KafkaException as exception:
+        if exception.args[0].code() != code:
+            raise

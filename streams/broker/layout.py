@@ -1,0 +1,93 @@
+"""What a pipeline's stored state was made with, kept in a topic so that an unsafe edit is refused before it runs."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import msgspec
+
+from streams.broker.cluster import Cluster, Place
+from streams.broker.publisher import Publisher
+from streams.broker.reader import Reader
+from streams.broker.topics import layout_topic
+from streams.events.errors import Failure, Mistake
+from streams.flow.router import Records
+from streams.pipeline.graph import Pipeline
+from streams.pipeline.nodes import SourceNode
+
+LAYOUT_VERSION = 1
+
+
+class Entry(msgspec.Struct):
+    """Filed under a node's changelog topic."""
+
+    version: int
+    name: str
+    topic: str
+    settings: dict[str, Any] = {}
+    starts: dict[int, int] = {}
+    """Where a source's partitions start. One that was added later starts at its beginning."""
+    topic_id: str | None = None
+    """The source topic to which `starts` applies."""
+
+
+def read_layout(cluster: Cluster, pipeline: Pipeline) -> dict[str, Entry]:
+    place = Place(layout_topic(pipeline), 0)
+    if place.topic not in cluster.topics():
+        return {}
+    with Reader(cluster) as reader:
+        reader.add(cluster.starts([place]))
+        latest = {message.key(): message.value() for _, run in reader.until(cluster.ends([place])) for message in run}
+    if any(msgspec.json.decode(value)["version"] != LAYOUT_VERSION for value in latest.values() if value):
+        raise Failure(f"{place.topic} was written by a later release of Streams; run that one")
+    return {key.decode(): msgspec.json.decode(value, type=Entry) for key, value in latest.items() if key and value}
+
+
+def write_layout(cluster: Cluster, pipeline: Pipeline, entries: Mapping[str, Entry | None]) -> None:
+    if entries:
+        encoded = [msgspec.json.encode(entry) if entry else None for entry in entries.values()]
+        publisher = Publisher(cluster)
+        publisher.send(Records(layout_topic(pipeline), encoded, [key.encode() for key in entries], 0))
+        publisher.flush()
+
+
+def check_layout(pipeline: Pipeline, layout: Mapping[str, Entry]) -> None:
+    """Raises a `Mistake` that names every edit which would misread stored state or queued rows."""
+    problems = []
+    for node in pipeline.queues:
+        if stored := layout.get(node.changelog):
+            old, new = stored.settings, msgspec.json.decode(msgspec.json.encode(node.layout))
+            if changed := sorted(name for name in old.keys() | new.keys() if old.get(name) != new.get(name)):
+                name = node.name.partition(".")[0]
+                problems.append(
+                    f"{name}: its stored state was made with another {' and '.join(changed)}; undo the edit, or stop "
+                    f"the workers and drop that state with `streams reset {pipeline.file.document.file} {name}`"
+                )
+    if problems:
+        raise Mistake("\n".join(problems))
+
+
+def source_entry(cluster: Cluster, node: SourceNode, start: str | int) -> Entry:
+    topic_id = cluster.topic_ids([node.topic])[node.topic]
+    offsets = {} if start == "earliest" else start_offsets(cluster, node.topic, start)
+    starts = {place.partition: offset for place, offset in offsets.items()}
+    return Entry(LAYOUT_VERSION, node.name, node.topic, starts=starts, topic_id=topic_id)
+
+
+def start_offsets(cluster: Cluster, topic: str, start: str | int) -> dict[Place, int]:
+    places = cluster.places(topic)
+    if isinstance(start, int):
+        return cluster.offsets_at(places, start)
+    return cluster.ends(places) if start == "latest" else cluster.starts(places)
+
+
+def register(cluster: Cluster, pipeline: Pipeline, layout: dict[str, Entry]) -> dict[str, Entry]:
+    """Records the nodes that are new, and returns the whole layout."""
+    new = {}
+    for source in pipeline.sources.values():
+        if source.changelog not in layout or layout[source.changelog].topic != source.topic:
+            new[source.changelog] = source_entry(cluster, source, source.source.settings.start)
+    for node in pipeline.queues:
+        if node.changelog not in layout:
+            new[node.changelog] = Entry(LAYOUT_VERSION, node.name, node.topic, node.layout)
+    write_layout(cluster, pipeline, new)
+    return layout | new
