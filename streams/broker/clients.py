@@ -11,7 +11,7 @@ from streams.pipeline.model import BrokerSettings
 
 Client = TypeVar("Client", AdminClient, Consumer, Producer)
 
-COMMON = {
+COMMON: dict[str, Any] = {
     "log_level": 0,  # what matters comes through the error callback, once
     "retry.backoff.ms": 10,
     "reconnect.backoff.max.ms": 1000,

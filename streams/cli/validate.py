@@ -39,6 +39,6 @@ def validate(
         if problems:
             raise Failure("\n".join(problems))
         check_layout(pipeline, layout)
-    sections = {"source": pipeline.file.sources, "step": pipeline.file.steps, "sink": pipeline.file.sinks}
-    counts = (f"{len(nodes)} {kind}{'' if len(nodes) == 1 else 's'}" for kind, nodes in sections.items())
+    sections = {"source": len(pipeline.sources), "step": len(pipeline.file.steps), "sink": len(pipeline.sinks)}
+    counts = (f"{count} {kind}{'' if count == 1 else 's'}" for kind, count in sections.items())
     print(f"{file} is valid: {', '.join(counts)}")
