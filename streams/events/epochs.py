@@ -9,7 +9,7 @@ COMPACT_TIME = r'^"? *(?:19|20|21)\d{12}(?:\d{3})?(?:\.\d+)? *"?$'
 """`yyyyMMddHHmmss`, with or without `SSS`. As epoch times they would be five centuries away."""
 
 PLACES = 18
-SECONDS, MILLISECONDS, MICROSECONDS, NANOSECONDS = (10 ** (PLACES + shift) for shift in (-3, 0, 3, 6))
+SECONDS, MILLISECONDS, MICROSECONDS, NANOSECONDS = 10**15, 10**18, 10**21, 10**24
 """A millisecond in each unit, as a decimal's digits."""
 UNITS = {"epoch": SECONDS, "epoch_millis": MILLISECONDS}
 SMALLEST = {10**11: MILLISECONDS, 10**14: MICROSECONDS, 10**17: NANOSECONDS}

@@ -150,6 +150,8 @@ def _milliseconds(parts: Parts) -> Any:
     days, exists = _days(parts)
     if "hour" in parts or "hour_from_1" in parts:
         hour = part("hour", part("hour_from_1", 0) % 24)
+        if "half_day" in parts:
+            valid &= (hour >= 12) == bool(parts["half_day"])
     else:
         hour = part("half_day_hour", part("half_day_hour_from_1", 0) % 12) + part("half_day", 0)
     offset = part("offset", 0) + part("offset_hour", 0) * HOUR + part("offset_minute", 0) * MINUTE
