@@ -31,7 +31,7 @@ class ScacsvSettings(FileOptions, SinkSettings):
             and context.time_field == (self.time_field or TIMESTAMP)
             and not self.model_fields_set & {"time_field_format", "set"}
         )
-        path = Path(self.path).expanduser().absolute()
+        path = Path(self.path).expanduser()
         if self.path.endswith("/") or os.path.isdir(path):  # noqa: PTH112
             path /= self.group
         return Scacsv(path, Rotation(self, Rows(self, time_already_read), f"{context.pipeline} {context.name}"))
@@ -51,6 +51,6 @@ class Scacsv(OutsideSink):
         return FileWriter(self._path)
 
     def check(self) -> None:
-        nearest = next(folder for folder in self._path.parents if os.path.exists(folder))  # noqa: PTH110
+        nearest = next(folder for folder in self._path.absolute().parents if os.path.exists(folder))  # noqa: PTH110
         if not nearest.is_dir() or not os.access(nearest, os.W_OK | os.X_OK):
             raise Outage(f"cannot write to {self._path.parent}: {nearest} is not a folder that this user may write to")

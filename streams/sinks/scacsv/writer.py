@@ -39,6 +39,8 @@ class Draft(msgspec.Struct):
 class Memo(msgspec.Struct):
     version: int
     host: str
+    setting: str
+    """The folder as `path` names it, which may be relative."""
     folder: str
     mark: str
     unfinished: Draft | None = None
@@ -47,7 +49,7 @@ class Memo(msgspec.Struct):
 
 class FileWriter(Writer):
     def __init__(self, path: Path) -> None:
-        self._folder, self._stem = path.parent, path.name[:LONGEST_STEM]
+        self._folder, self._setting, self._stem = path.parent.absolute(), str(path.parent), path.name[:LONGEST_STEM]
         self._host = socket.gethostname()
 
     def write(self, rows: pl.DataFrame, memo: bytes | None, report: Report) -> bytes | None:
@@ -55,10 +57,12 @@ class FileWriter(Writer):
             return memo
         before = _decoded(memo)
         with self._as_outage():
-            earlier_folder = self._find(before) if before else self._folder
+            earlier = self._find(before) if before else self._folder
             draft = before.unfinished if before else None
-            where = earlier_folder if draft else self._folder  # `path` may have been edited in the middle of a file
-            after = Memo(MEMO_VERSION, self._host, str(where), folder.prepare(where), draft)
+            where, setting = self._folder, self._setting
+            if before and draft and earlier != where:  # `path` was edited in the middle of a file
+                where, setting = earlier, before.setting
+            after = Memo(MEMO_VERSION, self._host, setting, str(where), folder.prepare(where), draft)
             self._write_drafts(rows, where, after)
         report.count("files", len(after.finished))
         return msgspec.json.encode(after)
@@ -98,15 +102,17 @@ class FileWriter(Writer):
         return Draft(f".{self._stem}.{label.series}-{label.place}-{secrets.token_hex(8)}.part", label)
 
     def _find(self, memo: Memo) -> Path:
-        """Where the memo's drafts are. In another host's own folder, they would all look published."""
-        for candidate in (self._folder, Path(memo.folder)):
-            if folder.mark_of(candidate) == memo.mark:
-                return candidate
-        if memo.host == self._host:  # somebody cleared the folder
-            return Path(memo.folder)
+        """Where the memo's drafts are. In a folder that is not shared, they would all look published."""
+        if folder.mark_of(self._folder) == memo.mark:
+            return self._folder
+        earlier, same_host = Path(memo.folder), memo.host == self._host
+        edited = memo.setting != self._setting and (same_host or folder.mark_of(earlier) == memo.mark)
+        cleared = same_host and earlier == self._folder
+        if edited or cleared:
+            return earlier
         raise Outage(
-            f"{self._folder} is not the folder that {memo.host} wrote to; all workers must share it. "
-            f"If that folder is gone for good, write {memo.mark} into {self._folder / folder.MARK}"
+            f"{self._folder} is not the folder that holds the earlier files ({earlier} on {memo.host}); all workers "
+            f"must share it. To go on here instead, write {memo.mark} into {self._folder / folder.MARK}"
         )
 
     @contextmanager

@@ -222,13 +222,14 @@ def test_hourly_results_of_several_series_make_daily_files_equal_to_duckdbs(star
     step = {
         "type": "aggregate",
         "input": "events",
-        "group_by": [".@origin.file"],
+        "group_by": [".series"],
         "evaluate": {"top": {"max": ".value"}},
     }
     run = start(
         steps={"hourly": step | {"window": {"type": "tumbling", "interval": "1h"}}},
         input="hourly",
-        fields=["timestamp", ".@origin.file", "top"],
+        source={"set": {"series": ".@origin.file"}},
+        fields=["timestamp", "series", "top"],
         header=["hour", "series", "top"],
         file_interval_width="DAY",
     )

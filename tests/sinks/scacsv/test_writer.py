@@ -4,6 +4,7 @@ import shutil
 import socket
 from contextlib import suppress
 from itertools import count
+from pathlib import Path
 
 import msgspec
 import polars as pl
@@ -129,6 +130,15 @@ def test_another_host_waits_until_the_folder_is_shared(tmp_path, monkeypatch):
     (tmp_path / "b").symlink_to(tmp_path / "volume")
     second.run()
     assert all_in(tmp_path / "volume") == FILES
+
+
+def test_workers_in_different_directories_do_not_scatter_a_relative_path(tmp_path, out, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    first = Host(Path("out"))
+    first.step(5)
+    monkeypatch.chdir(out)
+    with pytest.raises(Outage, match="must share it"):
+        Host(Path("out"), first.memo, first.offset).run()
 
 
 def test_a_cleared_folder_is_made_again(out):
