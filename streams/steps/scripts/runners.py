@@ -9,7 +9,7 @@ from streams.steps.scripts.compiled import Compiled, sandbox_for
 from streams.steps.scripts.outcome import Outcome
 
 # A whole number that JSON.parse would round, or that was written as a double. A false match only costs time.
-_DELICATE_NUMBER = r"[:,\[]\s*-?(?:[0-9]{16}|[0-9]+\.0+[^0-9]|[0-9]+(?:\.[0-9]+)?[eE])"
+_DELICATE_NUMBER = r"[:,\[]\s*-?(?:[0-9]{16,}|[0-9]+\.0+|[0-9.]+[eE][+-]?[0-9]+)\s*[,}\]]"
 
 
 class RowRunner:

@@ -59,8 +59,8 @@ class Watchdog:
             tracemalloc.start()
             self._tracing = True
         if self._tracing and tracemalloc.get_traced_memory()[0] > MEMORY_LIMIT_BYTES:
-            self.running = None
+            self._watch(None)
             raise LimitExceeded(OUT_OF_MEMORY)
         if self._ticks * _TICK_SECONDS > TIME_LIMIT_SECONDS:
-            self.running = None
+            self._watch(None)
             raise LimitExceeded(OUT_OF_TIME)

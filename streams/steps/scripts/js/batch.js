@@ -20,8 +20,8 @@ function batchRunner(tasks, limits) {
     sizes = parseJson(sizesJson);
     texts = statesText.split(SEPARATOR);
     inputs = inputsText.split(SEPARATOR);
-    outputs = [], failures = [], later = [];
-    job = -1, jobEnd = 0;
+    ((outputs = []), (failures = []), (later = []));
+    ((job = -1), (jobEnd = 0));
     nextJob();
   }
 
@@ -108,7 +108,7 @@ function batchRunner(tasks, limits) {
   function collect() {
     const done = job >= sizes.length;
     const report = [stringify([done, failures])].concat(outputs).join(SEPARATOR);
-    outputs = [], failures = [];
+    ((outputs = []), (failures = []));
     if (done) inputs = texts = null;
     return report;
   }

@@ -10,8 +10,12 @@ function pinDatesToUtc() {
   dates.getDay = dates.getUTCDay;
   dates.getTimezoneOffset = () => 0;
   dates.toString = dates.toLocaleString = dates.toUTCString;
-  dates.toDateString = dates.toLocaleDateString = function () { return this.toUTCString().slice(0, 16); };
-  dates.toTimeString = dates.toLocaleTimeString = function () { return this.toUTCString().slice(17); };
+  dates.toDateString = dates.toLocaleDateString = function () {
+    return this.toUTCString().slice(0, 16);
+  };
+  dates.toTimeString = dates.toLocaleTimeString = function () {
+    return this.toUTCString().slice(17);
+  };
   delete dates.getYear;
   delete dates.setYear;
 
@@ -44,8 +48,16 @@ function allowShadowing(prototype, names) {
 
 function lockDown() {
   pinDatesToUtc();
-  for (const name of ["Promise", "queueMicrotask", "WeakRef", "FinalizationRegistry", "Atomics", "SharedArrayBuffer",
-    "performance"]) delete globalThis[name];
+  for (const name of [
+    "Promise",
+    "queueMicrotask",
+    "WeakRef",
+    "FinalizationRegistry",
+    "Atomics",
+    "SharedArrayBuffer",
+    "performance",
+  ])
+    delete globalThis[name];
   // These two are setters, which freezing does not stop.
   delete Error.prepareStackTrace;
   delete Error.stackTraceLimit;
@@ -53,14 +65,25 @@ function lockDown() {
   const shadowed = inherited.map((name) => Object.prototype[name]);
   allowShadowing(Object.prototype, inherited);
   allowShadowing(Error.prototype, ["name", "message", "toString"]);
-  const unnamed = [[].values(), ""[Symbol.iterator](), new Map().keys(), new Set().keys(), "".matchAll(/./g),
-    [].values().map(String), Iterator.from({ next() {} }), function* () {}, async () => {}, async function* () {}];
+  const unnamed = [
+    [].values(),
+    ""[Symbol.iterator](),
+    new Map().keys(),
+    new Set().keys(),
+    "".matchAll(/./g),
+    [].values().map(String),
+    Iterator.from({ next() {} }),
+    function* () {},
+    async () => {},
+    async function* () {},
+  ];
   const seen = new Set();
   const freeze = (value) => {
     if (Object(value) !== value || seen.has(value)) return;
     seen.add(Object.freeze(value));
     freeze(Object.getPrototypeOf(value));
-    for (const key of Reflect.ownKeys(value)) Object.values(Object.getOwnPropertyDescriptor(value, key)).forEach(freeze);
+    for (const key of Reflect.ownKeys(value))
+      Object.values(Object.getOwnPropertyDescriptor(value, key)).forEach(freeze);
   };
   [globalThis, ...shadowed, ...unnamed].forEach(freeze);
 }

@@ -14,19 +14,23 @@ function tasksOf(functions, settings) {
     return {
       call: (state) => run(runtime, readsParams ? newParams() : null, null, state),
       onEvent(state, input) {
-        const timed = parse(input), event = timed[1], params = readsParams ? newParams() : null;
+        const timed = parse(input),
+          event = timed[1],
+          params = readsParams ? newParams() : null;
         if (readsSource) set(params, "_source", fromJson(event));
         return run(runtime, params, language.doc(event, timed[0]), state, event);
       },
       onRow(input) {
-        const row = parseJson(input), params = newParams();
+        const row = parseJson(input),
+          params = newParams();
         for (const name in row) set(params, name, row[name] === null ? null : language.real(row[name]));
         return run(runtime, params);
       },
     };
   });
 
-  const [only] = scripts, [init, map, combine, reduce] = scripts;
+  const [only] = scripts,
+    [init, map, combine, reduce] = scripts;
   const each = (convert) => eachInput((input) => (forget(), convert(input)));
 
   function start(text) {

@@ -1,12 +1,21 @@
 // Values as text: `store` and `load` keep types and shared references; `toJson` gives a result.
 
 const STATE_VERSION = 1;
+const { Date } = globalThis; // not the slower one that scripts are given
 const { isArray } = Array;
 const { getPrototypeOf } = Object;
 const { parse: parseJson, stringify } = JSON;
 
 // A stored array starts with one of these, or with the name of a leaf class.
-const LIST = 0, MAP = 1, SET = 2, SEEN = 3, BIG = 4, ODD_NUMBER = 5, UNDEFINED = 6, BARE_OBJECT = 7, DATE = 8;
+const LIST = 0,
+  MAP = 1,
+  SET = 2,
+  SEEN = 3,
+  BIG = 4,
+  ODD_NUMBER = 5,
+  UNDEFINED = 6,
+  BARE_OBJECT = 7,
+  DATE = 8;
 const FLAVOURED = 9;
 
 // Classes that store themselves, by `tag`: each has `stored()`, `json()` and a static `restored(array)`.
@@ -22,14 +31,20 @@ let numbered, loaded;
 
 function pack(value) {
   switch (typeof value) {
-    case "string": case "boolean": return value;
+    case "string":
+    case "boolean":
+      return value;
     case "number":
       if (value - value === 0 && (value !== 0 || 1 / value > 0)) return value;
       return [ODD_NUMBER, value === 0 ? "-0" : "" + value];
-    case "bigint": return [BIG, "" + value];
-    case "undefined": return [UNDEFINED];
-    case "object": break;
-    default: throw new TypeError(`a ${typeof value} cannot be kept between events`);
+    case "bigint":
+      return [BIG, "" + value];
+    case "undefined":
+      return [UNDEFINED];
+    case "object":
+      break;
+    default:
+      throw new TypeError(`a ${typeof value} cannot be kept between events`);
   }
   if (value === null) return null;
   if (value instanceof Leaf) return value.stored();
@@ -39,10 +54,9 @@ function pack(value) {
   const kind = getPrototypeOf(value);
   if (kind === Map.prototype) {
     const packed = [MAP];
-    for (const key of value.keys()) {
-      const item = value.get(key);
+    value.forEach((item, key) => {
       packed.push(typeof key === "string" ? key : pack(key), typeof item === "string" ? item : pack(item));
-    }
+    });
     return value.flavour ? [FLAVOURED, value.flavour, packed] : packed;
   }
   if (kind === Array.prototype || kind === Set.prototype) {
@@ -70,36 +84,51 @@ function unpack(packed) {
   let value;
   switch (packed[0]) {
     case MAP:
-      loaded.push(value = new Map());
+      loaded.push((value = new Map()));
       for (let at = 1; at < length; at += 2) {
-        const key = packed[at], item = packed[at + 1];
-        value.set(typeof key === "object" ? dialect.keyOf(unpack(key)) : key, typeof item === "object" ? unpack(item) : item);
+        const key = packed[at],
+          item = packed[at + 1];
+        value.set(
+          typeof key === "object" ? dialect.keyOf(unpack(key)) : key,
+          typeof item === "object" ? unpack(item) : item,
+        );
       }
       return value;
     case LIST:
-      loaded.push(value = []);
+      loaded.push((value = []));
       for (let at = 1; at < length; at++) value.push(unpack(packed[at]));
       return value;
-    case BIG: return BigInt(packed[1]);
+    case BIG:
+      return BigInt(packed[1]);
     case SET:
-      loaded.push(value = new Set());
+      loaded.push((value = new Set()));
       for (let at = 1; at < length; at++) value.add(dialect.keyOf(unpack(packed[at])));
       return value;
-    case FLAVOURED: return flavoured(packed[1], unpack(packed[2]));
-    case SEEN: return loaded[packed[1]];
-    case ODD_NUMBER: return Number(packed[1]);
-    case UNDEFINED: return undefined;
-    case BARE_OBJECT: return Object.setPrototypeOf(unpack(packed[1]), null);
+    case FLAVOURED:
+      return flavoured(packed[1], unpack(packed[2]));
+    case SEEN:
+      return loaded[packed[1]];
+    case ODD_NUMBER:
+      return Number(packed[1]);
+    case UNDEFINED:
+      return undefined;
+    case BARE_OBJECT:
+      return Object.setPrototypeOf(unpack(packed[1]), null);
     case DATE:
-      loaded.push(value = new Date(Number(packed[1])));
+      loaded.push((value = new Date(Number(packed[1]))));
       return value;
-    default: return leaves.get(packed[0]).restored(packed);
+    default:
+      return leaves.get(packed[0]).restored(packed);
   }
 }
 
 class Leaf {
-  stored() { throw new TypeError(`a ${this.constructor.name} cannot be kept between events`); }
-  json() { throw new TypeError(`a ${this.constructor.name} cannot be part of a result`); }
+  stored() {
+    throw new TypeError(`a ${this.constructor.name} cannot be kept between events`);
+  }
+  json() {
+    throw new TypeError(`a ${this.constructor.name} cannot be part of a result`);
+  }
 }
 
 function store(value) {
@@ -126,12 +155,19 @@ const MAX_DEPTH = 100;
 
 function toJson(value, depth = 0) {
   switch (typeof value) {
-    case "string": return stringify(value.toWellFormed());
-    case "number": return value - value === 0 ? "" + value : "null";
-    case "boolean": case "bigint": return "" + value;
-    case "undefined": return "null";
-    case "object": break;
-    default: throw new TypeError(`a ${typeof value} cannot be part of a result`);
+    case "string":
+      return stringify(value.toWellFormed());
+    case "number":
+      return value - value === 0 ? "" + value : "null";
+    case "boolean":
+    case "bigint":
+      return "" + value;
+    case "undefined":
+      return "null";
+    case "object":
+      break;
+    default:
+      throw new TypeError(`a ${typeof value} cannot be part of a result`);
   }
   if (value === null) return "null";
   if (value instanceof Leaf) return value.json();

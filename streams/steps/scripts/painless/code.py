@@ -37,7 +37,7 @@ def converted(code: Code, wanted: str, where: Node | Token) -> str:
 
 
 def type_name(node: Node | None) -> str:
-    return "def" if node is None else node.children[0] + "[]" * (len(node.children) - 1)
+    return "def" if node is None else str(node.children[0]) + "[]" * (len(node.children) - 1)
 
 
 def _widens(given: str, wanted: str) -> bool:

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from lark import Token, Tree
+from lark import Token
 
 from streams.steps.scripts.painless import literals, members, operators
 from streams.steps.scripts.painless.code import ZEROS, Code, converted, type_name
@@ -18,6 +18,7 @@ class _Place(NamedTuple):
     setup: str
     value: Code
     write: Callable[[str], str]
+    is_dynamic: bool = False
 
 
 @dataclass
@@ -31,7 +32,7 @@ class Expressions:
         return result
 
     def typed(self, node: Node, wanted: str) -> str:
-        return converted(self.code(node), wanted, node)
+        return self._toward(node, lambda code: converted(code, wanted, node))
 
     number = staticmethod(literals.number)
     string = staticmethod(literals.string)
@@ -77,9 +78,7 @@ class Expressions:
         return Code(f"{self.code(pattern).js}.matcher$1({self.code(subject).js}).{method}()", "boolean")
 
     def conditional(self, test: Node, then: Node, otherwise: Node) -> Code:
-        condition, first, second = self.typed(test, "boolean"), self.code(then), self.code(otherwise)
-        kind = operators.either_type(first, second)
-        return Code(f"({condition} ? {converted(first, kind, then)} : {converted(second, kind, otherwise)})", kind)
+        return operators.choice(self.typed(test, "boolean"), self.code(then), self.code(otherwise), then)
 
     def elvis(self, value: Node, otherwise: Node) -> Code:
         return Code(f"({self.code(value).js} ?? {self.code(otherwise).js})")
@@ -88,12 +87,13 @@ class Expressions:
         return Code(f'$.isA({self.code(value).js}, "{type_name(kind)}")', "boolean")
 
     def cast(self, kind: Node, value: Node) -> Code:
-        return Code(f'$.cast({self.code(value).js}, "{type_name(kind)}")', type_name(kind))
+        return Code(self._toward(value, lambda code: f'$.cast({code.js}, "{type_name(kind)}")'), type_name(kind))
 
     def call(self, receiver: Node, dot: Node, name: Token, arguments: Node) -> Code:
         if not arguments.children and (shortcut := self._doc_shortcut(receiver, f"{name}()")):
             return shortcut
-        return members.call(self.code(receiver), dot.children[0], name, self._each(arguments.children))
+        owner = self.code(receiver)
+        return members.call(owner, dot.children[0], name, [self._given_to(owner, node) for node in arguments.children])
 
     def field(self, receiver: Node, dot: Node, name: Token) -> Code:
         return self._doc_shortcut(receiver, name) or members.field(self.code(receiver), dot.children[0], name)
@@ -115,7 +115,7 @@ class Expressions:
         key = f"{name}${len(arguments.children)}"
         if key not in self.functions:
             hint = suggestion(name, (known.partition("$")[0] for known in self.functions))
-            raise refusal(name, f"there is no function {name} with {len(arguments.children)} arguments{hint}")
+            raise refusal(name, f"there is no function {name} with {members.counted(arguments.children)}{hint}")
         returns = self.functions[key]
         return Code(f"f_{key}({', '.join(self._each(arguments.children))})", "def" if returns == "void" else returns)
 
@@ -135,7 +135,8 @@ class Expressions:
         if symbol != "=":
             return self._update(target, symbol.update(value=symbol[:-1]), self.code(value))
         place = self._place(target, once=False)
-        return Code(place.write(self.typed(value, place.value.type)), place.value.type)
+        kind = place.value.type
+        return Code(place.write(self.code(value).js if place.is_dynamic else self.typed(value, kind)), kind)
 
     def step_before(self, step: Node, target: Node, gives_old_value: bool = False) -> Code:
         symbol = step.children[0]
@@ -169,7 +170,7 @@ class Expressions:
             receiver, key = held
         read, write = ("field$", "setField$") if is_field else ("at$", "setAt$")
         value = Code(f"{receiver}.{read}({key})", "def" if is_field else _item_type(container))
-        return _Place(setup, value, lambda value: f"{receiver}.{write}({key}, {value})")
+        return _Place(setup, value, lambda value: f"{receiver}.{write}({key}, {value})", container.type == "def")
 
     def _doc_shortcut(self, receiver: Node, member: str) -> Code | None:
         """The commonest uses of `doc[name]` need no list of its values."""
@@ -182,7 +183,17 @@ class Expressions:
         return Code(templates[member].format(self.code(key).js), "boolean" if member == "empty" else "def")
 
     def _each(self, nodes: Iterable[Node]) -> list[str]:
-        return [self.code(node).js for node in nodes]
+        return [self.typed(node, "def") for node in nodes]
+
+    def _given_to(self, receiver: Code, argument: Node) -> str:
+        return self.code(argument).js if receiver.type == "def" else self.typed(argument, "def")
+
+    def _toward(self, node: Node, convert: Callable[[Code], str]) -> str:
+        """Where Painless knows the type that it wants, it converts each branch of `? :` and promotes neither."""
+        if node.data != "conditional":
+            return convert(self.code(node))
+        test, then, otherwise = node.children
+        return f"({self.typed(test, 'boolean')} ? {self._toward(then, convert)} : {self._toward(otherwise, convert)})"
 
 
 def _item_type(container: Code) -> str:
@@ -191,4 +202,4 @@ def _item_type(container: Code) -> str:
 
 def _is_null_safe(target: Node) -> bool:
     dot = target.children[1]
-    return isinstance(dot, Tree) and dot.data == "dot" and dot.children[0] == "?."
+    return isinstance(dot, Node) and dot.data == "dot" and dot.children[0] == "?."

@@ -6,7 +6,8 @@ import msgspec
 
 from streams.steps.scripts.sandbox import evaluate_trusted, runtime_source
 
-_FILES = "library arithmetic objects numbers strings collections maps streams zones durations times formatter doc"
+_FILES = """library arithmetic objects numbers strings regex collections lists maps streams collectors
+zones durations times time_methods formatter doc"""
 _ALIASES = {"ArrayList": "List", "LinkedList": "List", "HashMap": "Map", "TreeMap": "Map", "LinkedHashMap": "Map"}
 
 

@@ -1,5 +1,7 @@
 """Calls and fields of the Java library, checked against what the runtime has."""
 
+from collections.abc import Sized
+
 from lark import Token
 
 from streams.steps.scripts.painless.code import Code
@@ -13,7 +15,7 @@ def call(receiver: Code, dot: Token, name: Token, arguments: list[str]) -> Code:
     kind = library().result_type(receiver.type, key)
     if kind is None:
         hint = suggestion(name, library().method_names())
-        raise refusal(name, f"the method {name} with {_counted(arguments)} is not supported{hint}")
+        raise refusal(name, f"the method {name} with {counted(arguments)} is not supported{hint}")
     return _selected(receiver, dot, f"{key}({', '.join(arguments)})", kind)
 
 
@@ -37,7 +39,7 @@ def static(owner: Token, name: str, arguments: list[str] | None) -> Code:
         what = f"new {owner}" if name == "new" else f"{owner}.{name}"
         hint = suggestion(name, (member.partition("$")[0] for member in members))
         raise refusal(
-            owner, f"{what}{'' if arguments is None else f' with {_counted(arguments)}'} is not supported{hint}"
+            owner, f"{what}{'' if arguments is None else f' with {counted(arguments)}'} is not supported{hint}"
         )
     called = "" if arguments is None else f"({', '.join(arguments)})"
     return Code(f'$.statics["{owner}"].{key}{called}', members[key])
@@ -55,5 +57,5 @@ def _selected(receiver: Code, dot: Token, member: str, kind: str) -> Code:
     return Code(f"{receiver.js}.{member}", "def" if kind == "void" else kind)
 
 
-def _counted(arguments: list[str]) -> str:
+def counted(arguments: Sized) -> str:
     return "1 argument" if len(arguments) == 1 else f"{len(arguments)} arguments"

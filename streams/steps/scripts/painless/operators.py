@@ -1,9 +1,9 @@
-"""Operators on translated operands. Where both are known to be whole, JavaScript's own operator does."""
+"""Operators on translated operands. Where both are known to be ints, JavaScript's own operator does."""
 
 from lark import Token
 
 from streams.steps.scripts.painless.code import NUMBERS, ZEROS, Code, converted, promoted
-from streams.steps.scripts.painless.parser import refusal
+from streams.steps.scripts.painless.parser import Node, refusal
 
 _ARITHMETIC = {"+": "add", "-": "subtract", "*": "multiply", "/": "divide", "%": "remainder"}
 _BITWISE = {"&": "and", "|": "or", "^": "xor"}
@@ -26,7 +26,7 @@ def binary(left: Code, symbol: Token, right: Code) -> Code:
 
 
 def compare(left: Code, symbol: Token, right: Code) -> Code:
-    if {left.type, right.type} <= {"int", "long"}:
+    if left.type == right.type and left.type in ("int", "long"):
         return Code(f"({left.js} {symbol} {right.js})", "boolean")
     return Code(f"$.{_COMPARISONS[symbol]}({left.js}, {right.js})", "boolean")
 
@@ -52,9 +52,9 @@ def unary(symbol: Token, operand: Code) -> Code:
     return Code(call, promoted(operand.type))
 
 
-def either_type(first: Code, second: Code) -> str:
-    """The type of an expression that gives one of these."""
-    return first.type if first.type == second.type else promoted(first.type, second.type)
+def choice(condition: str, first: Code, second: Code, where: Node) -> Code:
+    kind = first.type if first.type == second.type else promoted(first.type, second.type)
+    return Code(f"({condition} ? {converted(first, kind, where)} : {converted(second, kind, where)})", kind)
 
 
 def _text(code: Code) -> str:

@@ -4,14 +4,18 @@ import re
 from collections.abc import Iterator
 from functools import cache
 from importlib.resources import files
-from typing import Any
+from typing import Any, cast
 
 from lark import Lark, Token, Tree, UnexpectedInput, UnexpectedToken
 from lark.lark import PostLex
 
 from streams.steps.scripts.painless.library import library
 
-Node = Tree[Any]
+
+class Node(Tree[Any]):
+    """The grammar fixes what each child is: a node, a token or None."""
+
+    children: list[Any]
 
 
 def line_of(where: Node | Token) -> int:
@@ -24,9 +28,11 @@ def refusal(where: Node | Token, message: str) -> ValueError:
 
 def parse(source: str) -> Node:
     try:
-        return _parser().parse(source)
+        return cast(Node, _parser().parse(source))
     except UnexpectedInput as error:
-        raise ValueError(f"line {max(error.line, 1)}: {_explain(error, source)}") from None
+        if isinstance(error, UnexpectedToken) and not error.token:
+            raise ValueError(f"line {len(source.rstrip().splitlines())}: the script ends too soon") from None
+        raise ValueError(f"line {error.line}: {_explain(error, source)}") from None
 
 
 class _Semicolons(PostLex):
@@ -48,7 +54,7 @@ class _Semicolons(PostLex):
 def _parser() -> Lark:
     names = "|".join(re.escape(name) for name in sorted(library().types, reverse=True))
     grammar = (files(__package__) / "grammar.lark").read_text(encoding="utf-8") + f"\nTYPE_NAME.2: /({names})\\b/\n"
-    return Lark(grammar, parser="lalr", postlex=_Semicolons(), propagate_positions=True)
+    return Lark(grammar, parser="lalr", postlex=_Semicolons(), propagate_positions=True, tree_class=Node)
 
 
 def _explain(error: UnexpectedInput, source: str) -> str:
@@ -59,4 +65,4 @@ def _explain(error: UnexpectedInput, source: str) -> str:
     for word in (before[1] if before else "", found):
         if re.fullmatch(r"[A-Z]\w*|byte|short", word) and word not in library().types:
             return f"the type {word} is not supported"
-    return f"syntax error at {found!r}" if found else "the script ends too soon"
+    return f"syntax error at {found!r}"

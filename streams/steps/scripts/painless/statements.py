@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from functools import lru_cache
 
-from lark import Token, Tree
+from lark import Token
 
 from streams.steps.scripts.painless.code import ZEROS, Code, converted, type_name
 from streams.steps.scripts.painless.expressions import Expressions
@@ -23,7 +23,10 @@ def translate(source: str, variables: tuple[str, ...]) -> str:
     functions = [node for node in statements if node.data == "function"]
     signatures = {}
     for kind, name, parameters, _ in (node.children for node in functions):
-        signatures[f"{name}${len(parameters.children)}"] = type_name(kind)
+        key = f"{name}${len(parameters.children)}"
+        if key in signatures:
+            raise refusal(name, f"the function {name} is already defined")
+        signatures[key] = type_name(kind)
     scope = Scope("def", {name: Code(name, _GIVEN_TYPES[name]) for name in variables})
     try:
         declared = "".join(_function(signatures, *node.children) for node in functions)
@@ -81,6 +84,9 @@ class Statements:
         if value is not None and self._scope.returns == "void":
             raise refusal(value, "a void function cannot return a value")
         return f"return {'null' if value is None else self._expressions.typed(value, self._scope.returns)};"
+
+    def last_value(self, value: Node) -> str:
+        return f"return {converted(self._expressions.code(value), self._scope.returns, value)};"
 
     def if_else(self, test: Node, then: Node, otherwise: Node | None) -> str:
         translated = f"if ({self._condition(test)}) {self.block(then)}"
@@ -143,8 +149,8 @@ class Statements:
         return translated
 
     def _closure(self, parameters: Node | Token, body: Node) -> Code:
-        listed = [Tree("parameter", [None, parameters])] if isinstance(parameters, Token) else parameters.children
-        statements = body.children if body.data == "block" else [Tree("evaluate", [body], body.meta)]
+        listed = [Node("parameter", [None, parameters])] if isinstance(parameters, Token) else parameters.children
+        statements = body.children if body.data == "block" else [Node("return_value", [body], body.meta)]
         return Code(Statements(Scope("def", self._scope.visible()), self._functions).callable(listed, statements))
 
     @contextmanager
@@ -165,7 +171,7 @@ def _return_last_value(statements: Sequence[Node | None]) -> None:
     if last is None:
         return
     if last.data == "evaluate":
-        last.data = "return_value"
+        last.data = "last_value"
     elif last.data in ("block", "catch"):
         _return_last_value(last.children)
     elif last.data in ("if_else", "try_catch"):

@@ -9,6 +9,8 @@ from zoneinfo import ZoneInfo, available_timezones
 _FIRST, _LAST = -2208988800, 4102444800  # 1900 and 2100
 _STEP = 5 * 86400  # no zone has changed twice within this
 
+_known_zones = cache(available_timezones)
+
 Rules = tuple[list[int | None], list[int]]
 
 
@@ -16,7 +18,7 @@ def zones_named_in(text: str) -> dict[str, Rules]:
     """For each zone, its offsets and the times between them, in milliseconds. None is an unknown offset."""
     quoted = set(re.findall(r"""["']([A-Z][\w+/-]+)(?=["'])|\[([A-Z][\w+/-]+)\]""", text))
     names = {plain or bracketed for plain, bracketed in quoted} - {"UTC", "GMT"}
-    return {name: _rules(name) for name in names & available_timezones()} if names else {}
+    return {name: _rules(name) for name in names & _known_zones()} if names else {}
 
 
 @cache

@@ -2,13 +2,24 @@
 // too, unless it is whole: then it is boxed, so that 4.0 never passes for 4.
 
 class Boxed extends Leaf {
-  constructor(value) { super(); this.value = value; }
-  stored() { return [this.constructor.name, pack(this.value)]; }
-  static restored(packed) { return new this(unpack(packed[1])); }
-  json() { return Number.isFinite(this.value) ? this.toString() : "null"; }
+  constructor(value) {
+    super();
+    this.value = value;
+  }
+  stored() {
+    return [this.constructor.name, pack(this.value)];
+  }
+  static restored(packed) {
+    return new this(unpack(packed[1]));
+  }
+  json() {
+    return Number.isFinite(this.value) ? this.toString() : "null";
+  }
 }
 class Double extends Boxed {
-  toString() { return decimalText(this.value); }
+  toString() {
+    return decimalText(this.value);
+  }
 }
 class Float extends Boxed {
   toString() {
@@ -20,15 +31,20 @@ class Float extends Boxed {
   }
 }
 class Char extends Boxed {
-  toString() { return String.fromCharCode(this.value); }
-  json() { return toJson(this.toString()); }
+  toString() {
+    return String.fromCharCode(this.value);
+  }
+  json() {
+    return toJson(this.toString());
+  }
 }
 for (const each of [Double, Float, Char]) leaves.set(each.name, each);
 
 const double = (value) => (value % 1 === 0 ? new Double(value) : value);
 const float = (value) => new Float(Math.fround(value));
 const long = (value) => BigInt.asIntN(64, value);
-const LONG_MAX = 2n ** 63n - 1n, LONG_MIN = -(2n ** 63n);
+const LONG_MAX = 2n ** 63n - 1n,
+  LONG_MIN = -(2n ** 63n);
 
 function decimalText(value) {
   if (!Number.isFinite(value)) return `${value}`;
@@ -38,7 +54,10 @@ function decimalText(value) {
   return `${digits.includes(".") ? digits : digits + ".0"}E${Number(exponent)}`;
 }
 
-const INT = 0, LONG = 1, FLOAT = 2, DOUBLE = 3;
+const INT = 0,
+  LONG = 1,
+  FLOAT = 2,
+  DOUBLE = 3;
 const RANKS = { int: INT, long: LONG, float: FLOAT, double: DOUBLE };
 
 // NaN for anything that is not a number.
@@ -59,8 +78,10 @@ function asFloat(value) {
 
 // Java's explicit casts, by rank.
 const NARROW = [
-  (value) => (typeof value === "bigint"
-    ? Number(BigInt.asIntN(32, value)) : Math.max(-(2 ** 31), Math.min(2 ** 31 - 1, unboxed(value))) | 0),
+  (value) =>
+    typeof value === "bigint"
+      ? Number(BigInt.asIntN(32, value))
+      : Math.max(-(2 ** 31), Math.min(2 ** 31 - 1, unboxed(value))) | 0,
   (value) => {
     const plain = unboxed(value);
     if (typeof plain === "bigint") return plain;
@@ -77,11 +98,18 @@ function cannotApply(symbol, ...operands) {
 
 function operator(symbol, ints, longs, reals, booleans) {
   return (a, b) => {
+    if (typeof a === "bigint" && typeof b === "bigint") return BigInt.asIntN(64, longs(a, b));
     switch (Math.max(rank(a), rank(b))) {
-      case INT: return ints(unboxed(a), unboxed(b)) | 0;
-      case LONG: return long(longs(BigInt(unboxed(a)), BigInt(unboxed(b))));
-      case FLOAT: if (reals) return float(reals(asFloat(a), asFloat(b))); break;
-      case DOUBLE: if (reals) return double(reals(Number(unboxed(a)), Number(unboxed(b)))); break;
+      case INT:
+        return ints(unboxed(a), unboxed(b)) | 0;
+      case LONG:
+        return long(longs(BigInt(unboxed(a)), BigInt(unboxed(b))));
+      case FLOAT:
+        if (reals) return float(reals(asFloat(a), asFloat(b)));
+        break;
+      case DOUBLE:
+        if (reals) return double(reals(Number(unboxed(a)), Number(unboxed(b))));
+        break;
     }
     if (booleans && typeof a === "boolean" && typeof b === "boolean") return Boolean(booleans(a, b));
     if (symbol === "+" && (typeof a === "string" || typeof b === "string")) return text(a) + text(b);
@@ -107,31 +135,55 @@ function shift(symbol, ints, longs) {
 
 function comparison(symbol, apply) {
   return (a, b) => {
-    if (typeof a === "number" && typeof b === "number") return apply(a, b);
+    if (typeof a === typeof b && (typeof a === "number" || typeof a === "bigint")) return apply(a, b);
     switch (Math.max(rank(a), rank(b))) {
-      case INT: case LONG: return apply(unboxed(a), unboxed(b));
-      case FLOAT: return apply(asFloat(a), asFloat(b));
-      case DOUBLE: return apply(asDouble(a), asDouble(b));
+      case INT:
+        return apply(unboxed(a), unboxed(b));
+      // QuickJS misorders a negative BigInt and a negative number, so the two kinds never meet.
+      case LONG:
+        return apply(BigInt(unboxed(a)), BigInt(unboxed(b)));
+      case FLOAT:
+        return apply(asFloat(a), asFloat(b));
+      case DOUBLE:
+        return apply(asDouble(a), asDouble(b));
     }
     return symbol === "==" ? equals(a, b) : cannotApply(symbol, a, b);
   };
 }
 
-const equalNumbers = comparison("==", (a, b) => a == b);
+const equalNumbers = comparison("==", (a, b) => a === b);
 
 Object.assign(runtime, {
-  double, float,
+  double,
+  float,
   add: arithmetic("+", (a, b) => a + b),
   subtract: arithmetic("-", (a, b) => a - b),
-  multiply: operator("*", Math.imul, (a, b) => a * b, (a, b) => a * b),
+  multiply: operator(
+    "*",
+    Math.imul,
+    (a, b) => a * b,
+    (a, b) => a * b,
+  ),
   divide: division("/", (a, b) => a / b),
   remainder: division("%", (a, b) => a % b),
   and: bitwise("&", (a, b) => a & b),
   or: bitwise("|", (a, b) => a | b),
   xor: bitwise("^", (a, b) => a ^ b),
-  shiftLeft: shift("<<", (a, b) => a << b, (a, b) => a << b),
-  shiftRight: shift(">>", (a, b) => a >> b, (a, b) => a >> b),
-  shiftUnsigned: shift(">>>", (a, b) => a >>> b, (a, b) => BigInt.asUintN(64, a) >> b),
+  shiftLeft: shift(
+    "<<",
+    (a, b) => a << b,
+    (a, b) => a << b,
+  ),
+  shiftRight: shift(
+    ">>",
+    (a, b) => a >> b,
+    (a, b) => a >> b,
+  ),
+  shiftUnsigned: shift(
+    ">>>",
+    (a, b) => a >>> b,
+    (a, b) => BigInt.asUintN(64, a) >> b,
+  ),
   less: comparison("<", (a, b) => a < b),
   atMost: comparison("<=", (a, b) => a <= b),
   greater: comparison(">", (a, b) => a > b),

@@ -45,7 +45,9 @@ class Doc extends Leaf {
   value(name) {
     const found = this.find(name);
     if (!isArray(found)) return found;
-    return found[0] ?? fail("IllegalStateException", `the event has no value for ${name}; check doc['${name}'].size() first`);
+    return (
+      found[0] ?? fail("IllegalStateException", `the event has no value for ${name}; check doc['${name}'].size() first`)
+    );
   }
 
   count(name) {
@@ -53,8 +55,12 @@ class Doc extends Leaf {
     return isArray(found) ? found.length : 1;
   }
 
-  at$(name) { return Object.defineProperty([].concat(this.find(name)), "fieldName", { value: name }); }
-  field$(name) { return this.at$(name); }
+  at$(name) {
+    return Object.defineProperty([].concat(this.find(name)), "fieldName", { value: name });
+  }
+  field$(name) {
+    return this.at$(name);
+  }
 }
 
 const NO_VALUES = Object.freeze([]);
@@ -66,7 +72,9 @@ function dateOrText(string) {
 }
 
 function docValues(found, field) {
-  let values = found.map((value) => (typeof value === "string" && value[10] === "T" && !field.isKeyword ? dateOrText(value) : docValue(value)));
+  let values = found.map((value) =>
+    typeof value === "string" && value[10] === "T" && !field.isKeyword ? dateOrText(value) : docValue(value),
+  );
   if (values.every((value) => typeof value === "string")) return [...new Set(values)].sort();
   if (values.some((value) => rank(value) === DOUBLE)) values = values.map((value) => convert(value, "double"));
   return values.some((value) => value instanceof Map) ? values : values.sort(compare);
@@ -81,7 +89,8 @@ methods("Map", [Doc], {
 });
 
 methods("List", [Array], {
-  "def getValue()": (self) => (self.fieldName ? self[0] ?? new Doc({}).value(self.fieldName) : unsupported("a list has no field value")),
+  "def getValue()": (self) =>
+    self.fieldName ? (self[0] ?? new Doc({}).value(self.fieldName)) : unsupported("a list has no field value"),
 });
 
 Object.assign(dialect, {
@@ -95,7 +104,9 @@ const language = {
   begin({ zones }) {
     for (const [id, [offsets, changes]] of Object.entries(zones)) namedZones.set(id, new Zone(id, offsets, changes));
   },
-  forget() { if (internedKeys.size) internedKeys.clear(); },
+  forget() {
+    if (internedKeys.size) internedKeys.clear();
+  },
   // A leading space marks JSON with a number that needs care.
   parse: (json) => (json[0] === " " ? parseJson(json, exactNumber) : parseJson(json)),
   fromJson,

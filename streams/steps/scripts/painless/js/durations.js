@@ -1,14 +1,27 @@
 // Duration, ChronoUnit and the other constants of java.time.
 
 class Duration extends Leaf {
-  constructor(nanos) { super(); this.nanos = nanos; }
-  json() { return stringify(`${this}`); }
-  stored() { return ["Duration", `${this.nanos}`]; }
-  static restored(packed) { return new Duration(BigInt(packed[1])); }
-  get seconds() { return floorDivide(this.nanos, NANOS.SECONDS); }
+  constructor(nanos) {
+    super();
+    this.nanos = nanos;
+  }
+  json() {
+    return stringify(`${this}`);
+  }
+  stored() {
+    return ["Duration", `${this.nanos}`];
+  }
+  static restored(packed) {
+    return new Duration(BigInt(packed[1]));
+  }
+  get seconds() {
+    return floorDivide(this.nanos, NANOS.SECONDS);
+  }
 
   toString() {
-    const minus = this.nanos < 0n ? "-" : "", size = minus ? -this.nanos : this.nanos, rest = size % NANOS.MINUTES;
+    const minus = this.nanos < 0n ? "-" : "",
+      size = minus ? -this.nanos : this.nanos,
+      rest = size % NANOS.MINUTES;
     const part = (count, letter) => (count ? minus + count + letter : "");
     const seconds = `${rest / NANOS.SECONDS}.${padded(rest % NANOS.SECONDS, 9)}`.replace(/\.?0*$/, "");
     const parts = part(size / NANOS.HOURS, "H") + part((size / NANOS.MINUTES) % 60n, "M") + part(rest && seconds, "S");
@@ -17,18 +30,37 @@ class Duration extends Leaf {
 }
 
 class Constant extends Leaf {
-  constructor(type, name, number) { super(); Object.assign(this, { type, name, number }); }
-  get title() { return this.name[0] + this.name.slice(1).toLowerCase(); }
-  toString() { return this.type === "ChronoUnit" ? this.title : this.name; }
-  json() { return stringify(`${this}`); }
-  stored() { return ["Constant", this.type, this.name]; }
-  static restored([, type, name]) { return runtime.statics[type][name]; }
+  constructor(type, name, number) {
+    super();
+    Object.assign(this, { type, name, number });
+  }
+  get title() {
+    return this.name[0] + this.name.slice(1).toLowerCase();
+  }
+  toString() {
+    return this.type === "ChronoUnit" ? this.title : this.name;
+  }
+  json() {
+    return stringify(`${this}`);
+  }
+  stored() {
+    return ["Constant", this.type, this.name];
+  }
+  static restored([, type, name]) {
+    return runtime.statics[type][name];
+  }
 }
 leaves.set("Duration", Duration).set("Constant", Constant);
 
 const NANOS = {
-  NANOS: 1n, MICROS: 1000n, MILLIS: 10n ** 6n, SECONDS: 10n ** 9n, MINUTES: 60n * 10n ** 9n,
-  HOURS: 3600n * 10n ** 9n, DAYS: 86400n * 10n ** 9n, WEEKS: 604800n * 10n ** 9n,
+  NANOS: 1n,
+  MICROS: 1000n,
+  MILLIS: 10n ** 6n,
+  SECONDS: 10n ** 9n,
+  MINUTES: 60n * 10n ** 9n,
+  HOURS: 3600n * 10n ** 9n,
+  DAYS: 86400n * 10n ** 9n,
+  WEEKS: 604800n * 10n ** 9n,
 };
 const MONTHS_IN = { MONTHS: 1, YEARS: 12 };
 const floorDivide = (a, b) => a / b - (a % b < 0n ? 1n : 0n);
@@ -44,7 +76,10 @@ function enumeration(type, names) {
 
 const UNITS = enumeration("ChronoUnit", Object.keys({ ...NANOS, ...MONTHS_IN }).join(" "));
 const WEEKDAYS = enumeration("DayOfWeek", "MONDAY TUESDAY WEDNESDAY THURSDAY FRIDAY SATURDAY SUNDAY");
-const MONTHS = enumeration("Month", "JANUARY FEBRUARY MARCH APRIL MAY JUNE JULY AUGUST SEPTEMBER OCTOBER NOVEMBER DECEMBER");
+const MONTHS = enumeration(
+  "Month",
+  "JANUARY FEBRUARY MARCH APRIL MAY JUNE JULY AUGUST SEPTEMBER OCTOBER NOVEMBER DECEMBER",
+);
 enumeration("TextStyle", "FULL SHORT");
 
 methods("DayOfWeek", [Constant], {

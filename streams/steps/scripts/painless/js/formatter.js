@@ -1,17 +1,22 @@
 // DateTimeFormatter, for writing. Names are in English.
 
 class Formatter extends Leaf {
-  constructor(write, zone) { super(); Object.assign(this, { write, zone }); }
+  constructor(write, zone) {
+    super();
+    Object.assign(this, { write, zone });
+  }
 }
 
 const year = (time, width) => (width === 2 ? padded(time.getYear$0() % 100) : padded(time.getYear$0(), width));
 const named = (constant, width, locale) => constant.getDisplayName$2({ name: width === 4 ? "FULL" : "SHORT" }, locale);
-const offsetIn = (time, width) => offsetText(time.offset, width === 3 ? ":" : "").replace(/00$/, width === 1 ? "" : "00");
+const offsetIn = (time, width) =>
+  offsetText(time.offset, width === 3 ? ":" : "").replace(/00$/, width === 1 ? "" : "00");
 
 const LETTERS = {
   y: year,
   u: year,
-  M: (time, width, locale) => (width > 2 ? named(time.getMonth$0(), width, locale) : padded(time.getMonthValue$0(), width)),
+  M: (time, width, locale) =>
+    width > 2 ? named(time.getMonth$0(), width, locale) : padded(time.getMonthValue$0(), width),
   d: (time, width) => padded(time.getDayOfMonth$0(), width),
   D: (time, width) => padded(dayOfYear(time), width),
   E: (time, width, locale) => named(weekday(time), width, locale),
@@ -27,12 +32,16 @@ const LETTERS = {
   V: (time) => time.zone.id,
 };
 
-const ofPattern = (pattern, locale) => new Formatter((time) =>
-  pattern.replace(/'((?:[^']|'')*)'|([A-Za-z[\]])\2*/g, (run, quoted, letter) => {
-    if (quoted !== undefined) return quoted.replaceAll("''", "'") || "'";
-    const known = letter in LETTERS && run.length <= ({ S: 9, Z: 3, X: 3, x: 3 }[letter] ?? 4);
-    return known ? LETTERS[letter](time, run.length, locale) : unsupported(`the date pattern ${run} is not supported`);
-  }));
+const ofPattern = (pattern, locale) =>
+  new Formatter((time) =>
+    pattern.replace(/'((?:[^']|'')*)'|([A-Za-z[\]])\2*/g, (run, quoted, letter) => {
+      if (quoted !== undefined) return quoted.replaceAll("''", "'") || "'";
+      const known = letter in LETTERS && run.length <= ({ S: 9, Z: 3, X: 3, x: 3 }[letter] ?? 4);
+      return known
+        ? LETTERS[letter](time, run.length, locale)
+        : unsupported(`the date pattern ${run} is not supported`);
+    }),
+  );
 
 const isoLocal = (time) => time.secondsText + time.fractionText.replace(/0+$/, "");
 
@@ -50,7 +59,9 @@ statics("DateTimeFormatter", {
 
 methods("DateTimeFormatter", [Formatter], {
   "String format(def)": (self, time) =>
-    self.write(self.zone && (time instanceof Instant || time instanceof ZonedDateTime) ? inZone(time, self.zone) : asTime(time)),
+    self.write(
+      self.zone && (time instanceof Instant || time instanceof ZonedDateTime) ? inZone(time, self.zone) : asTime(time),
+    ),
   "DateTimeFormatter withZone(def)": (self, zone) => new Formatter(self.write, zone),
 });
 

@@ -26,7 +26,9 @@ function types(tests) {
 }
 
 const typeName = (value) =>
-  value == null ? "null" : Object.keys(typeTests).find((name) => name !== "Object" && typeTests[name](value));
+  value == null
+    ? "null"
+    : Object.keys(typeTests).find((name) => typeTests[name] !== typeTests.def && typeTests[name](value));
 
 function install(prototypes, members) {
   for (const prototype of prototypes) {
@@ -38,12 +40,12 @@ function install(prototypes, members) {
 
 // An implementation takes and gives a `double` as a plain number, and may give a `long` as one.
 const ARGUMENT = {
-  int: (value) => convert(value, "int"),
+  int: (value) => (typeof value === "number" && value % 1 === 0 ? value : convert(value, "int")),
   long: (value) => convert(value, "long"),
   double: (value) => asDouble(value),
   String: (value) => (typeof value === "string" ? value : convert(notNull(value), "String")),
 };
-const RESULT = { long: (value) => BigInt(value), double: (value) => double(value) };
+const RESULT = { long: BigInt, double: (value) => double(value) };
 
 function declare(table, owner, members, take) {
   for (const [signature, body] of Object.entries(members)) {
@@ -53,36 +55,42 @@ function declare(table, owner, members, take) {
     (table[owner] ??= {})[key] = returns;
     const result = RESULT[returns];
     if (list === undefined) take(key, result ? result(body) : body);
-    else take(key, body, parameters.map((type) => ARGUMENT[type]), result);
+    else
+      take(
+        key,
+        body,
+        parameters.map((type) => ARGUMENT[type]),
+        result,
+      );
   }
-}
-
-function adapt(body, checks, result) {
-  if (checks.some(Boolean)) {
-    const plain = body;
-    body = (...values) => {
-      for (let at = 0; at < checks.length; at++) if (checks[at]) values[at] = checks[at](values[at]);
-      return plain(...values);
-    };
-  }
-  return result ? (...values) => result(body(...values)) : body;
 }
 
 // Each method takes its receiver first.
 function methods(owner, classes, members) {
-  declare(signatures.methods, owner, members, (key, body, checks, result) => {
-    const call = adapt(body, [null, ...checks], result);
-    install(classes.map((each) => each.prototype), { [key](a, b, c) { return call(this, a, b, c); } });
+  declare(signatures.methods, owner, members, (key, body, [first, second], result) => {
+    function method(a, b, c) {
+      const value = body(this, first ? first(a) : a, second ? second(b) : b, c);
+      return result ? result(value) : value;
+    }
+    install(
+      classes.map((each) => each.prototype),
+      { [key]: method },
+    );
     if (key in Object.prototype) return;
     install([Object.prototype], {
-      [key]() { unsupported(`${typeName(this)} has no supported method ${key.replace("$", "/")}`); },
+      [key]() {
+        unsupported(`${typeName(this)} has no supported method ${key.replace("$", "/")}`);
+      },
     });
   });
 }
 
 function statics(owner, members) {
   declare(signatures.statics, owner, members, (key, body, checks, result) => {
-
-    (runtime.statics[owner] ??= {})[key] = checks ? adapt(body, checks, result) : body;
+    function method(...values) {
+      for (let at = 0; at < checks.length; at++) if (checks[at]) values[at] = checks[at](values[at]);
+      return result ? result(body(...values)) : body(...values);
+    }
+    (runtime.statics[owner] ??= {})[key] = checks && (result || checks.some(Boolean)) ? method : body;
   });
 }

@@ -1,8 +1,13 @@
 // Maps and their entries.
 
 class Entry extends Leaf {
-  constructor(map, key) { super(); Object.assign(this, { map, key, value: map.get(key) }); }
-  toString() { return `${text(this.key)}=${text(this.value)}`; }
+  constructor(map, key) {
+    super();
+    Object.assign(this, { map, key, value: map.get(key) });
+  }
+  toString() {
+    return `${text(this.key)}=${text(this.value)}`;
+  }
 }
 
 types({
@@ -13,10 +18,18 @@ types({
 });
 
 install([Map.prototype], {
-  field$(name) { return name === "empty" ? this.size === 0 : this.get(name) ?? null; },
-  setField$(name, value) { return this.set(name, value), value; },
-  at$(key) { return this.get(typeof key === "string" ? key : keyOf(key)) ?? null; },
-  setAt$(key, value) { return this.set(typeof key === "string" ? key : keyOf(key), value), value; },
+  field$(name) {
+    return name === "empty" ? this.size === 0 : (this.get(name) ?? null);
+  },
+  setField$(name, value) {
+    return (this.set(name, value), value);
+  },
+  at$(key) {
+    return this.get(typeof key === "string" ? key : keyOf(key)) ?? null;
+  },
+  setAt$(key, value) {
+    return (this.set(typeof key === "string" ? key : keyOf(key), value), value);
+  },
 });
 
 function put(map, key, value) {
@@ -49,7 +62,9 @@ methods("Map", [Map], {
   "boolean containsValue(def)": (self, value) => indexOf([...self.values()], value) >= 0,
   "def put(def,def)": put,
   "def putIfAbsent(def,def)": (self, key, value) => self.at$(key) ?? put(self, key, value),
-  "void putAll(def)"(self, other) { putAll(self, other); },
+  "void putAll(def)"(self, other) {
+    putAll(self, other);
+  },
   "def replace(def,def)": (self, key, value) => (self.has(keyOf(key)) ? put(self, key, value) : null),
   "void replaceAll(def)": (self, change) => eachEntry(self, (key, value) => self.set(key, change(key, value))),
   "def remove(def)"(self, key) {
@@ -73,7 +88,9 @@ methods("Map", [Map], {
   "Map.Entry firstEntry()": (self) => entries(self)[0] ?? null,
   "Map.Entry lastEntry()": (self) => entries(self).at(-1) ?? null,
   "boolean equals(def)": (self, other) =>
-    other instanceof Map && self.size === other.size && [...self].every(([key, value]) => other.has(key) && equals(value, other.get(key))),
+    other instanceof Map &&
+    self.size === other.size &&
+    [...self].every(([key, value]) => other.has(key) && equals(value, other.get(key))),
   "int hashCode()": (self) => sumOfHashes(entries(self)),
   "String toString()": (self) => `{${entries(self).join(", ")}}`,
 });

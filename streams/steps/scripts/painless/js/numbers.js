@@ -32,12 +32,12 @@ methods("Number", [Number, BigInt, Double, Float], {
     if (typeof self === "bigint" && typeof other === "bigint") return self < other ? -1 : self > other ? 1 : 0;
     const own = rank(self);
     if (!(rank(other) <= own)) cannotCast(notNull(other), typeName(self));
-    if (own <= LONG) return sign(self, unboxed(other));
+    if (own <= LONG) return sign(self, NARROW[own](other));
     return compareReals(unboxed(self), unboxed(NARROW[own](other)));
   },
   "int hashCode()"(self) {
     if (rank(self) === INT) return self;
-    if (rank(self) === FLOAT) return bits.setFloat32(0, self.value), bits.getInt32(0);
+    if (rank(self) === FLOAT) return (bits.setFloat32(0, self.value), bits.getInt32(0));
     if (rank(self) === LONG) bits.setBigInt64(0, self);
     else bits.setFloat64(0, unboxed(self));
     return bits.getInt32(0) ^ bits.getInt32(4);
@@ -56,7 +56,10 @@ methods("Character", [Char], {
   "int hashCode()": (self) => self.value,
 });
 
-for (const [owner, type, size, parser, narrow] of [["Integer", "int", 32, "parseInt", Number], ["Long", "long", 64, "parseLong", BigInt]]) {
+for (const [owner, type, size, parser, narrow] of [
+  ["Integer", "int", 32, "parseInt", Number],
+  ["Long", "long", 64, "parseLong", BigInt],
+]) {
   const limit = 2n ** BigInt(size - 1);
   statics(owner, {
     [`${type} MAX_VALUE`]: narrow(limit - 1n),
@@ -65,7 +68,7 @@ for (const [owner, type, size, parser, narrow] of [["Integer", "int", 32, "parse
     [`${type} ${parser}(String,int)`]: (digits, radix) => narrow(parseWhole(digits, size, radix)),
     [`${owner} valueOf(${type})`]: (value) => value,
     [`int compare(${type},${type})`]: sign,
-    [`int signum(${type})`]: (value) => sign(value, 0),
+    [`int signum(${type})`]: (value) => sign(Number(value), 0),
     [`${type} max(${type},${type})`]: (a, b) => (a > b ? a : b),
     [`${type} min(${type},${type})`]: (a, b) => (a < b ? a : b),
     [`${type} sum(${type},${type})`]: runtime.add,
@@ -121,10 +124,13 @@ statics("Character", {
 });
 
 // Painless has only the `double` overloads, so Math.max(1, 2) is 2.0.
-for (const name of "abs acos asin atan cbrt ceil cos cosh exp expm1 floor log log10 log1p sin sinh sqrt tan tanh".split(" ")) {
+for (const name of "abs acos asin atan cbrt ceil cos cosh exp expm1 floor log log10 log1p sin sinh sqrt tan tanh".split(
+  " ",
+)) {
   statics("Math", { [`double ${name}(double)`]: Math[name] });
 }
-for (const name of ["atan2", "hypot", "max", "min", "pow"]) statics("Math", { [`double ${name}(double,double)`]: Math[name] });
+for (const name of ["atan2", "hypot", "max", "min", "pow"])
+  statics("Math", { [`double ${name}(double,double)`]: Math[name] });
 
 statics("Math", {
   "double E": Math.E,

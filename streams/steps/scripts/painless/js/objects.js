@@ -5,7 +5,7 @@ const cannotCast = (value, type) => fail("ClassCastException", `cannot cast ${ty
 
 types({
   "Object def": () => true,
-  "Integer int": (value) => typeof value === "number" && rank(value) === INT,
+  "Integer int": (value) => typeof value === "number" && value % 1 === 0,
   "Long long": (value) => typeof value === "bigint",
   "Float float": (value) => value instanceof Float,
   "Double double": (value) => rank(value) === DOUBLE,
@@ -24,18 +24,15 @@ function isA(value, type) {
 
 // Assignment: numbers widen, and anything else must be of the type already.
 function convert(value, type) {
-  const wanted = RANKS[type];
-  if (wanted !== undefined) {
-    const has = rank(value);
-    if (has === wanted && !(value instanceof Char)) return value;
-    return has <= wanted ? NARROW[wanted](value) : cannotCast(notNull(value), type);
-  }
+  if (typeTests[type]?.(value)) return value;
+  if (type in RANKS) return rank(value) <= RANKS[type] ? NARROW[RANKS[type]](value) : cannotCast(notNull(value), type);
   if (value == null) return type === "boolean" || type === "char" ? notNull(value) : null;
   if (isA(value, type)) return value;
   return type in UNBOXED ? convert(value, UNBOXED[type]) : cannotCast(value, type);
 }
 
 function cast(value, type) {
+  if (typeTests[type]?.(value)) return value;
   const primitive = UNBOXED[type] ?? type;
   if (primitive in RANKS && rank(value) >= INT) return NARROW[RANKS[primitive]](value);
   if (primitive === "char" && rank(value) >= INT) return new Char(NARROW[INT](value) & 0xffff);
@@ -52,7 +49,8 @@ const truth = (value) => (typeof value === "boolean" ? value : convert(value, "b
 
 methods("Object", [Object], {
   "boolean equals(def)": (self, other) =>
-    Object.is(self, other) || (self instanceof Leaf && self.constructor === other?.constructor && `${self}` === `${other}`),
+    Object.is(self, other) ||
+    (self instanceof Leaf && self.constructor === other?.constructor && `${self}` === `${other}`),
   "int hashCode()": (self) => hash(`${self}`),
   "String toString()": (self) => `${self}`,
 });
@@ -79,11 +77,21 @@ function keyOf(key) {
 
 // `x.name` and `x[key]`. Maps and lists override these.
 install([Object.prototype], {
-  field$(name, getter) { return getter ? this[getter]() : unsupported(`${typeName(this)} has no field ${name}`); },
-  setField$(name) { fail("IllegalArgumentException", `cannot set the field ${name} of ${typeName(this)}`); },
-  at$() { fail("IllegalArgumentException", `cannot index ${typeName(this)}`); },
-  setAt$() { this.at$(); },
-  items$() { fail("IllegalArgumentException", `cannot iterate over ${typeName(this)}`); },
+  field$(name, getter) {
+    return getter ? this[getter]() : unsupported(`${typeName(this)} has no field ${name}`);
+  },
+  setField$(name) {
+    fail("IllegalArgumentException", `cannot set the field ${name} of ${typeName(this)}`);
+  },
+  at$() {
+    fail("IllegalArgumentException", `cannot index ${typeName(this)}`);
+  },
+  setAt$() {
+    this.at$();
+  },
+  items$() {
+    fail("IllegalArgumentException", `cannot iterate over ${typeName(this)}`);
+  },
 });
 
 const EXCEPTION_PARENTS = {
@@ -102,7 +110,8 @@ const EXCEPTION_PARENTS = {
   NumberFormatException: "IllegalArgumentException",
   UnsupportedOperationException: "RuntimeException",
 };
-const descends = (name, ancestor) => name === ancestor || (name in EXCEPTION_PARENTS && descends(EXCEPTION_PARENTS[name], ancestor));
+const descends = (name, ancestor) =>
+  name === ancestor || (name in EXCEPTION_PARENTS && descends(EXCEPTION_PARENTS[name], ancestor));
 
 for (const name in EXCEPTION_PARENTS) {
   types({ [name]: (value) => value instanceof JavaError && descends(value.name, name) });
@@ -114,22 +123,35 @@ for (const name in EXCEPTION_PARENTS) {
 
 methods("Exception", [JavaError], {
   "String getMessage()": (self) =>
-    self.thrownByScript ? self.message || null : unsupported(`the message of a caught ${self.name} differs from Java's`),
+    self.thrownByScript
+      ? self.message || null
+      : unsupported(`the message of a caught ${self.name} differs from Java's`),
 });
 
 // Using null is left to JavaScript to notice.
 function asJavaError(error) {
-  const used = error instanceof TypeError && /^cannot read property '(\w+)\$(\d?)' of (null|undefined)/.exec(error.message);
+  const used =
+    error instanceof TypeError && /^cannot read property '(\w+)\$(\d?)' of (null|undefined)/.exec(error.message);
   if (!used) return error;
   return new JavaError("NullPointerException", used[2] ? `${used[1]}() was called on null` : "a value is null");
 }
 
 Object.assign(runtime, {
-  convert, cast, isA, truth, text, asJavaError,
+  convert,
+  cast,
+  isA,
+  truth,
+  text,
+  asJavaError,
   // `Type::name` is the static method of that many arguments, or else a method of the first.
-  reference: (type, name) => (...values) => {
-    const method = runtime.statics[type]?.[`${name}$${values.length}`];
-    return method ? method(...values) : runtime.bound(values[0], name)(...values.slice(1));
-  },
-  bound: (receiver, name) => (...values) => receiver[`${name}$${values.length}`](...values),
+  reference:
+    (type, name) =>
+    (...values) => {
+      const method = runtime.statics[type]?.[`${name}$${values.length}`];
+      return method ? method(...values) : runtime.bound(values[0], name)(...values.slice(1));
+    },
+  bound:
+    (receiver, name) =>
+    (...values) =>
+      receiver[`${name}$${values.length}`](...values),
 });

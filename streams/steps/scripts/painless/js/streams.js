@@ -1,14 +1,24 @@
-// Streams, which are as lazy as Java's, with Optional, Collectors and Comparator.
+// Streams, which are as lazy as Java's, and Optional.
 
 class Stream extends Leaf {
   // `type` is the primitive type of an IntStream and its kin.
-  constructor(items, type) { super(); Object.assign(this, { items, type }); }
-  with(items) { return new Stream(items, this.type); }
+  constructor(items, type) {
+    super();
+    Object.assign(this, { items, type });
+  }
+  with(items) {
+    return new Stream(items, this.type);
+  }
 }
 
 class Optional extends Leaf {
-  constructor(value, type) { super(); Object.assign(this, { value: value ?? null, type }); }
-  toString() { return this.value === null ? "Optional.empty" : `Optional[${text(this.value)}]`; }
+  constructor(value, type) {
+    super();
+    Object.assign(this, { value: value ?? null, type });
+  }
+  toString() {
+    return this.value === null ? "Optional.empty" : `Optional[${text(this.value)}]`;
+  }
 }
 
 types({
@@ -18,13 +28,20 @@ types({
 });
 
 const mapped = (stream, change, type) =>
-  new Stream(stream.items.map((item) => (type ? convert(change(item), type) : change(item))), type);
+  new Stream(
+    stream.items.map((item) => (type ? convert(change(item), type) : change(item))),
+    type,
+  );
 
 // Java compensates for rounding as it adds doubles.
 function sumOfDoubles(items) {
-  let sum = 0, error = 0, simple = 0;
+  let sum = 0,
+    error = 0,
+    simple = 0;
   for (const item of items) {
-    const value = asDouble(item), corrected = value - error, next = sum + corrected;
+    const value = asDouble(item),
+      corrected = value - error,
+      next = sum + corrected;
     error = next - sum - corrected;
     sum = next;
     simple += value;
@@ -75,17 +92,28 @@ methods("Stream", [Stream], {
   "Optional findFirst()": (self) => new Optional(self.items.next().value, self.type),
   "Optional findAny()": (self) => new Optional(self.items.next().value, self.type),
   "Optional reduce(def)": (self, join) => ifAny(self, (items) => items.reduce((a, b) => join(a, b))),
-  "def reduce(def,def)": (self, start, join) => self.items.reduce((a, b) => join(a, b), convert(start, self.type ?? "def")),
+  "def reduce(def,def)": (self, start, join) =>
+    self.items.reduce((a, b) => join(a, b), convert(start, self.type ?? "def")),
   "def collect(def)": (self, collector) => collector([...self.items]),
   "def toArray()": (self) => flavoured(`${self.type ?? "def"}[]`, [...self.items]),
 });
 
-for (const [owner, type] of [["IntStream", "int"], ["LongStream", "long"], ["DoubleStream", "double"]]) {
+for (const [owner, type] of [
+  ["IntStream", "int"],
+  ["LongStream", "long"],
+  ["DoubleStream", "double"],
+]) {
   signatures.methods[owner] = { sum$0: type, filter$1: owner, map$1: owner, distinct$0: owner, limit$1: owner };
 }
 
 statics("IntStream", {
-  "IntStream range(int,int)": (from, to) => new Stream(function* () { while (from < to) yield from++; }(), "int"),
+  "IntStream range(int,int)": (from, to) =>
+    new Stream(
+      (function* () {
+        while (from < to) yield from++;
+      })(),
+      "int",
+    ),
 });
 
 const present = (optional) => optional.value ?? noSuchElement();
@@ -98,83 +126,16 @@ methods("Optional", [Optional], {
   "double getAsDouble()": (self) => asDouble(present(self)),
   "def orElse(def)": (self, otherwise) => self.value ?? (self.type ? convert(otherwise, self.type) : otherwise),
   "def orElseGet(def)": (self, make) => self.value ?? self.orElse$1(make()),
-  "void ifPresent(def)"(self, action) { if (self.value !== null) action(self.value); },
+  "void ifPresent(def)"(self, action) {
+    if (self.value !== null) action(self.value);
+  },
   "Optional map(def)": (self, change) => new Optional(self.value === null ? null : change(self.value)),
-  "Optional filter(def)": (self, predicate) => (self.value !== null && truth(predicate(self.value)) ? self : new Optional()),
+  "Optional filter(def)": (self, predicate) =>
+    self.value !== null && truth(predicate(self.value)) ? self : new Optional(),
 });
 
 statics("Optional", {
   "Optional empty()": () => new Optional(),
   "Optional of(def)": (value) => new Optional(notNull(value)),
   "Optional ofNullable(def)": (value) => new Optional(value),
-});
-
-const each = (items, change, type = "def") => items.map((item) => convert(change(item), type));
-const joining = (separator, before = "", after = "") => (items) => before + items.map(text).join(separator) + after;
-
-const groupingBy = (keyFor, collector = (items) => items) => (items) =>
-  new Map([...groupBy(items, (item) => notNull(keyFor(item)))].map(([key, group]) => [key, collector(group)]));
-
-const toMap = (keyFor, valueFor, join = () => fail("IllegalStateException", "duplicate key")) => (items) => {
-  const map = new Map();
-  for (const item of items) map.merge$3(keyFor(item), valueFor(item), join);
-  return map;
-};
-
-statics("Collectors", {
-  "Collector toList()": () => (items) => items,
-  "Collector toSet()": () => setOf,
-  "Collector toCollection(def)": (make) => (items) => {
-    const collection = make();
-    collection.addAll$1(items);
-    return collection;
-  },
-  "Collector toMap(def,def)": toMap,
-  "Collector toMap(def,def,def)": toMap,
-  "Collector joining()": () => joining(""),
-  "Collector joining(String)": joining,
-  "Collector joining(String,String,String)": joining,
-  "Collector counting()": () => (items) => BigInt(items.length),
-  "Collector groupingBy(def)": groupingBy,
-  "Collector groupingBy(def,def)": groupingBy,
-  "Collector mapping(def,def)": (change, collector) => (items) => collector(each(items, change)),
-});
-
-const comparing = (keyFor, comparator = compare) => (a, b) => comparator(keyFor(a), keyFor(b));
-const then = (first, second) => (a, b) => first(a, b) || second(a, b);
-const nulls = (side) => (comparator) => (a, b) =>
-  a === null || b === null ? (side * ((a === null) - (b === null))) | 0 : comparator(a, b);
-
-for (const type of ["int", "long", "double"]) {
-  const name = type[0].toUpperCase() + type.slice(1);
-  const by = (keyFor) => comparing((item) => convert(keyFor(item), type));
-  statics("Collectors", {
-    [`Collector summing${name}(def)`]: (change) => (items) => sum(each(items, change, type), type),
-    [`Collector averaging${name}(def)`]: (change) => (items) => (items.length ? mean(each(items, change, type), type) : double(0)),
-  });
-  statics("Comparator", { [`Comparator comparing${name}(def)`]: by });
-  methods("Comparator", [Function], { [`Comparator thenComparing${name}(def)`]: (self, keyFor) => then(self, by(keyFor)) });
-}
-
-statics("Comparator", {
-  "Comparator comparing(def)": comparing,
-  "Comparator comparing(def,def)": comparing,
-  "Comparator naturalOrder()": () => compare,
-  "Comparator reverseOrder()": () => reversed(compare),
-  "Comparator nullsFirst(def)": nulls(-1),
-  "Comparator nullsLast(def)": nulls(1),
-});
-
-methods("Comparator", [Function], {
-  "int compare(def,def)": (self, a, b) => self(a, b),
-  "Comparator reversed()": reversed,
-  "Comparator thenComparing(def)": then,
-  "Comparator thenComparing(def,def)": (self, keyFor, comparator) => then(self, comparing(keyFor, comparator)),
-});
-
-statics("Function", { "Function identity()": () => (value) => value });
-methods("Function", [Function], {
-  "def apply(def)": (self, a) => self(a),
-  "def apply(def,def)": (self, a, b) => self(a, b),
-  "boolean test(def)": (self, a) => truth(self(a)),
 });

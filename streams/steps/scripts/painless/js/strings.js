@@ -1,44 +1,37 @@
-// String, StringBuilder and regular expressions.
+// String and StringBuilder.
 
 class StringBuilder extends Leaf {
-  constructor(content) { super(); this.content = content; }
-  toString() { return this.content; }
-  json() { return toJson(this.content); }
-}
-
-class Pattern extends Leaf {
-  constructor(source, flags) {
+  constructor(content) {
     super();
-    this.anywhere = new RegExp(source, flags + "g");
-    this.whole = new RegExp(`(?:${source})(?![^])`, flags + "y");
+    this.content = content;
   }
-  search(subject, from, regex = this.anywhere) {
-    regex.lastIndex = from;
-    return regex.exec(subject);
+  toString() {
+    return this.content;
+  }
+  json() {
+    return toJson(this.content);
+  }
+  stored() {
+    return ["StringBuilder", this.content];
+  }
+  static restored(packed) {
+    return new StringBuilder(packed[1]);
   }
 }
-
-class Matcher extends Leaf {
-  constructor(pattern, subject) { super(); Object.assign(this, { pattern, subject, next: 0, match: null }); }
-  take(match) {
-    if ((this.match = match)) this.next = match.index + Math.max(match[0].length, 1);
-    return match !== null;
-  }
-  get found() { return this.match ?? fail("IllegalStateException", "no match found"); }
-}
+leaves.set("StringBuilder", StringBuilder);
 
 class Locale extends Leaf {}
 
 types({
   StringBuilder: (value) => value instanceof StringBuilder,
   CharSequence: (value) => typeof value === "string" || value instanceof StringBuilder,
-  Pattern: (value) => value instanceof Pattern,
-  Matcher: (value) => value instanceof Matcher,
   Locale: (value) => value instanceof Locale,
 });
 
 const within = (index, size) =>
-  index >= 0 && index < size ? index : fail("IndexOutOfBoundsException", `index ${index} is out of bounds for length ${size}`);
+  index >= 0 && index < size
+    ? index
+    : fail("IndexOutOfBoundsException", `index ${index} is out of bounds for length ${size}`);
 
 function slice(sequence, from, to) {
   if (from >= 0 && from <= to && to <= sequence.length) return sequence.slice(from, to);
@@ -51,19 +44,24 @@ function compareStrings(a, b) {
   return a.length - b.length;
 }
 
-const foldCase = (string) => string.replace(/[^]/g, (char) => {
-  const upper = char.toUpperCase();
-  return (upper.length === 1 ? upper : char).toLowerCase()[0];
-});
+const foldCase = (string) =>
+  string.replace(/[^]/g, (char) => {
+    const upper = char.toUpperCase();
+    return (upper.length === 1 ? upper : char).toLowerCase()[0];
+  });
 
 // Java rounds the shortest decimal form half up, where toFixed rounds the binary value.
 function fixed(value, places) {
   if (!Number.isFinite(value)) return `${value}`;
   const [mantissa, exponent] = Math.abs(value).toExponential().split("e");
-  const digits = mantissa.replace(".", ""), scale = BigInt(Number(exponent) - digits.length + 2 + places);
+  const digits = mantissa.replace(".", ""),
+    scale = BigInt(Number(exponent) - digits.length + 2 + places);
   const tenths = scale < 0n ? BigInt(digits) / 10n ** -scale : BigInt(digits) * 10n ** scale;
   const rounded = `${(tenths + 5n) / 10n}`.padStart(places + 1, "0");
-  return (value < 0 || 1 / value < 0 ? "-" : "") + (places ? `${rounded.slice(0, -places)}.${rounded.slice(-places)}` : rounded);
+  return (
+    (value < 0 || 1 / value < 0 ? "-" : "") +
+    (places ? `${rounded.slice(0, -places)}.${rounded.slice(-places)}` : rounded)
+  );
 }
 
 function format(template, values) {
@@ -81,23 +79,6 @@ function format(template, values) {
   });
 }
 
-function replaceMatches(subject, pattern, replacement, most) {
-  const matcher = new Matcher(convert(pattern, "Pattern"), subject);
-  let result = "", end = 0;
-  while (most-- > 0 && matcher.find$0()) {
-    result += subject.slice(end, matcher.match.index) + replacement(matcher);
-    end = matcher.end$0();
-  }
-  return result + subject.slice(end);
-}
-
-const expand = (template) => (matcher) => template.replace(/\\([^])|\$(\d+)|\$\{(\w+)\}/g, (_, plain, digits, name) => {
-  if (digits === undefined) return plain ?? matcher.namedGroup$1(name) ?? "";
-  let used = digits.length;
-  while (used > 1 && digits.slice(0, used) >= matcher.match.length) used--;
-  return (matcher.group$1(Number(digits.slice(0, used))) ?? "") + digits.slice(used);
-});
-
 function splitOnToken(subject, token, limit = -1) {
   const parts = subject.split(token || unsupported("splitOnToken needs a token"));
   if (limit > 0 && parts.length > limit) parts.push(parts.splice(limit - 1).join(token));
@@ -108,7 +89,11 @@ methods("String", [String], {
   "int length()": (self) => self.length,
   "boolean isEmpty()": (self) => self === "",
   "char charAt(int)": (self, at) => new Char(self.charCodeAt(within(at, self.length))),
-  "char[] toCharArray()": (self) => flavoured("char[]", self.split("").map((char) => cast(char, "char"))),
+  "char[] toCharArray()": (self) =>
+    flavoured(
+      "char[]",
+      self.split("").map((char) => cast(char, "char")),
+    ),
   "int compareTo(String)": compareStrings,
   "int compareToIgnoreCase(String)": (self, other) => compareStrings(foldCase(self), foldCase(other)),
   "boolean equalsIgnoreCase(def)": (self, other) => other !== null && foldCase(self) === foldCase(other),
@@ -132,7 +117,8 @@ methods("String", [String], {
   "String toUpperCase()": (self) => self.toUpperCase(),
   "String toUpperCase(Locale)": (self) => self.toUpperCase(),
   "String trim()"(self) {
-    let from = 0, to = self.length;
+    let from = 0,
+      to = self.length;
     while (from < to && self[from] <= " ") from++;
     while (from < to && self[to - 1] <= " ") to--;
     return self.slice(from, to);
@@ -162,41 +148,8 @@ statics("StringBuilder", {
 methods("StringBuilder", [StringBuilder], {
   "StringBuilder append(def)": (self, value) => ((self.content += text(value)), self),
   "int length()": (self) => self.content.length,
-  "void setLength(int)"(self, length) { self.content = self.content.slice(0, length).padEnd(length, "\0"); },
+  "void setLength(int)"(self, length) {
+    self.content = self.content.slice(0, length).padEnd(length, "\0");
+  },
   "boolean equals(def)": (self, other) => self === other,
 });
-
-methods("Pattern", [Pattern], {
-  "Matcher matcher(String)": (self, subject) => new Matcher(self, subject),
-  "String[] split(String)"(self, subject) {
-    const parts = [], matcher = new Matcher(self, subject);
-    let end = 0;
-    while (matcher.find$0()) {
-      if (matcher.end$0() > 0) parts.push(subject.slice(end, matcher.match.index));
-      end = matcher.end$0();
-    }
-    parts.push(subject.slice(end));
-    while (end > 0 && parts.at(-1) === "") parts.pop();
-    return flavoured("String[]", parts);
-  },
-});
-
-methods("Matcher", [Matcher], {
-  "boolean find()": (self) => self.take(self.pattern.search(self.subject, self.next)),
-  "boolean matches()": (self) => self.take(self.pattern.search(self.subject, 0, self.pattern.whole)),
-  "String group()": (self) => self.found[0],
-  "String group(int)": (self, number) => self.found[within(number, self.found.length)] ?? null,
-  "String namedGroup(String)": (self, name) =>
-    name in (self.found.groups ?? {}) ? self.found.groups[name] ?? null : fail("IllegalArgumentException", `no group ${name}`),
-  "int start()": (self) => self.found.index,
-  "int end()": (self) => self.found.index + self.found[0].length,
-  "String replaceAll(String)": (self, template) => replaceMatches(self.subject, self.pattern, expand(template), Infinity),
-  "String replaceFirst(String)": (self, template) => replaceMatches(self.subject, self.pattern, expand(template), 1),
-});
-
-const patterns = new Map();
-
-runtime.pattern = (source, flags) => {
-  const key = `${flags}/${source}`;
-  return patterns.get(key) ?? patterns.set(key, new Pattern(source, flags)).get(key);
-};

@@ -9,26 +9,54 @@ class Time extends Leaf {
     this.zone = zone;
   }
   stored() {
-    const kind = this.constructor.name;
-    return this.extra === 0 && this.zone === UTC ? [kind, this.millis] : [kind, this.millis, this.extra, this.zone.id];
+    // Two small numbers are written and read several times as fast as a large one.
+    const days = (this.millis / DAY) | 0,
+      packed = [this.constructor.name, days, (this.millis - days * DAY) | 0];
+    if (this.extra !== 0 || this.zone !== UTC) packed.push(this.extra, this.zone.id);
+    return packed;
   }
-  static restored(packed) { return packed.length === 2 ? new this(packed[1]) : new this(packed[1], packed[2], zoneOf(packed[3])); }
-  json() { return `"${new Date(this.millis).toISOString()}"`; }
+  static restored(packed) {
+    const millis = packed[1] * DAY + packed[2];
+    return packed.length === 3 ? new this(millis, 0, UTC) : new this(millis, packed[3], zoneOf(packed[4]));
+  }
+  json() {
+    return `"${new Date(this.millis).toISOString()}"`;
+  }
 
-  get offset() { return this.zone.offsetAt(this.millis); }
-  get local() { return new Date(this.millis + this.offset); }
-  get nanos() { return BigInt(this.millis) * NANOS.MILLIS + BigInt(this.extra); }
-  get nano() { return (this.millis - Math.floor(this.millis / SECOND) * SECOND) * 1e6 + this.extra; }
-  get dateText() { return this.local.toISOString().slice(0, -14); }
-  get fractionText() { return this.nano ? "." + padded(this.nano, 9).replace(/(000)+$/, "") : ""; }
-  get secondsText() { return this.local.toISOString().slice(0, -5); }
-  get localText() { return (this.secondsText + this.fractionText).replace(/:00$/, ""); }
-  get offsetText() { return this.offset ? offsetText(this.offset) : "Z"; }
-  get zoneText() { return this.offsetText + (this.zone.id === this.offsetText ? "" : `[${this.zone}]`); }
+  get offset() {
+    return this.zone.offsetAt(this.millis);
+  }
+  get local() {
+    return new Date(this.millis + this.offset);
+  }
+  get nanos() {
+    return BigInt(this.millis) * NANOS.MILLIS + BigInt(this.extra);
+  }
+  get nano() {
+    return (this.millis - Math.floor(this.millis / SECOND) * SECOND) * 1e6 + this.extra;
+  }
+  get dateText() {
+    return this.local.toISOString().slice(0, -14);
+  }
+  get fractionText() {
+    return this.nano ? "." + padded(this.nano, 9).replace(/(000)+$/, "") : "";
+  }
+  get secondsText() {
+    return this.local.toISOString().slice(0, -5);
+  }
+  get localText() {
+    return (this.secondsText + this.fractionText).replace(/:00$/, "");
+  }
+  get offsetText() {
+    return this.offset ? offsetText(this.offset) : "Z";
+  }
+  get zoneText() {
+    return this.offsetText + (this.zone.id === this.offsetText ? "" : `[${this.zone}]`);
+  }
 
   static ofNanos(nanos, zone) {
     const millis = floorDivide(nanos, NANOS.MILLIS);
-    if (millis > 8e15 || millis < -8e15) unsupported("the date is more than 250,000 years away");
+    if (Math.abs(Number(millis)) > 8e15) unsupported("the date is more than 250,000 years away");
     return new this(Number(millis), Number(nanos - millis * NANOS.MILLIS), zone);
   }
 
@@ -39,7 +67,8 @@ class Time extends Leaf {
   // Days and longer units follow the wall clock; shorter ones follow the time line.
   plus(count, unit) {
     if (unit in MONTHS_IN) {
-      const date = this.local, day = date.getUTCDate();
+      const date = this.local,
+        day = date.getUTCDate();
       date.setUTCMonth(date.getUTCMonth() + Number(count) * MONTHS_IN[unit] + 1, 0);
       return this.atLocal(date.setUTCDate(Math.min(day, date.getUTCDate())));
     }
@@ -52,36 +81,55 @@ class Time extends Leaf {
     const from = new LocalDateTime(Number(this.local), this.extra);
     const to = new LocalDateTime(end.millis + this.zone.offsetAt(end.millis), end.extra);
     if (unit in NANOS) return (to.nanos - from.nanos) / NANOS[unit];
-    const days = Number((to.nanos - from.nanos) / NANOS.DAYS), last = new Date(from.millis + days * DAY);
+    const days = Number((to.nanos - from.nanos) / NANOS.DAYS),
+      last = new Date(from.millis + days * DAY);
     const place = (date) => (date.getUTCFullYear() * 12 + date.getUTCMonth()) * 32 + date.getUTCDate();
     return BigInt(Math.trunc((place(last) - place(from.local)) / 32 / MONTHS_IN[unit]));
   }
 }
 
 class Instant extends Time {
-  toString() { return `${this.secondsText}${this.fractionText}Z`; }
+  toString() {
+    return `${this.secondsText}${this.fractionText}Z`;
+  }
 }
 class ZonedDateTime extends Time {
-  toString() { return this.localText + this.zoneText; }
+  toString() {
+    return this.localText + this.zoneText;
+  }
 }
 class LocalDateTime extends Time {
-  toString() { return this.localText; }
-  json() { return stringify(`${this}`); }
+  toString() {
+    return this.localText;
+  }
+  json() {
+    return stringify(`${this}`);
+  }
 }
 class LocalDate extends Time {
-  toString() { return this.dateText; }
-  json() { return stringify(`${this}`); }
+  toString() {
+    return this.dateText;
+  }
+  json() {
+    return stringify(`${this}`);
+  }
 }
 
-const ISO_TIME = /^(\d{4}-\d\d-(\d\d))(?:T(\d\d:\d\d)(?:(:\d\d)(?:\.(\d{1,9}))?)?(Z|[+-]\d\d(?::?\d\d)?)?(?:\[(.+)\])?)?$/;
+const ISO_TIME =
+  /^(\d{4}-\d\d-(\d\d))(?:T(\d\d:\d\d)(?:(:\d\d)(?:\.(\d{1,9}))?)?(Z|[+-]\d\d(?::?\d\d)?)?(?:\[(.+)\])?)?$/;
 
 // Null unless it is a valid time. A time with no offset is in UTC.
 function parseIso(string) {
   const [, date, day, clock, seconds = ":00", fraction = "", offset, region] = ISO_TIME.exec(string) ?? [];
   const local = new Date(`${date}T${clock ?? "00:00"}${seconds}Z`);
   if (local.getUTCDate() !== Number(day)) return null;
-  const nano = Number(fraction.padEnd(9, "0")), zone = offset ? zoneOf(offset) : UTC;
-  const time = new ZonedDateTime(local - zone.offsets[0] + Math.floor(nano / 1e6), nano % 1e6, region ? zoneOf(region) : zone);
+  const nano = Number(fraction.padEnd(9, "0")),
+    zone = offset ? zoneOf(offset) : UTC;
+  const time = new ZonedDateTime(
+    local - zone.offsets[0] + Math.floor(nano / 1e6),
+    nano % 1e6,
+    region ? zoneOf(region) : zone,
+  );
   return { time, kind: !clock ? LocalDate : offset ? ZonedDateTime : LocalDateTime };
 }
 
@@ -95,8 +143,9 @@ function parseAs(kind, written, value) {
 
 function timeOf(kind, year, month, day, hour = 0, minute = 0, second = 0, nano = 0, zone = UTC) {
   const date = `${padded(year, 4)}-${padded(month)}-${padded(day)}`;
-  const { time } = parseIso(`${date}T${padded(hour)}:${padded(minute)}:${padded(second)}.${padded(nano, 9)}`)
-    ?? fail("DateTimeException", `${date} with that time is invalid`);
+  const { time } =
+    parseIso(`${date}T${padded(hour)}:${padded(minute)}:${padded(second)}.${padded(nano, 9)}`) ??
+    fail("DateTimeException", `${date} with that time is invalid`);
   return new kind(zone.instantOf(time.millis), time.extra, zone);
 }
 
@@ -111,7 +160,9 @@ const weekday = (time) => WEEKDAYS[(time.local.getUTCDay() + 6) % 7];
 for (const kind of [Instant, ZonedDateTime, LocalDateTime, LocalDate]) {
   leaves.set(kind.name, kind);
   types({ [kind.name]: (value) => value instanceof kind });
-  statics(kind.name, { [`${kind.name} parse(def)`]: (value) => parseAs(kind, kind === Instant ? ZonedDateTime : kind, value) });
+  statics(kind.name, {
+    [`${kind.name} parse(def)`]: (value) => parseAs(kind, kind === Instant ? ZonedDateTime : kind, value),
+  });
 }
 
 statics("Instant", {
@@ -126,70 +177,3 @@ statics("ZonedDateTime", {
 });
 statics("LocalDateTime", { "LocalDateTime ofInstant(def,def)": (time, zone) => toLocal(inZone(time, zone)) });
 statics("LocalDate", { "LocalDate of(int,int,int)": (...parts) => timeOf(LocalDate, ...parts) });
-
-const epochMillis = (self) => self.millis;
-const epochSeconds = (self) => Math.floor(self.millis / SECOND);
-
-methods("ZonedDateTime", [Time], {
-  "long getMillis()": epochMillis,
-  "long toEpochMilli()": epochMillis,
-  "long getEpochSecond()": epochSeconds,
-  "long toEpochSecond()": epochSeconds,
-  "long toEpochDay()": (self) => Math.floor(self.millis / DAY),
-  "int getYear()": (self) => self.local.getUTCFullYear(),
-  "int getMonthValue()": (self) => self.local.getUTCMonth() + 1,
-  "Month getMonth()": (self) => MONTHS[self.local.getUTCMonth()],
-  "int getDayOfMonth()": (self) => self.local.getUTCDate(),
-  "int getDayOfYear()": dayOfYear,
-  "DayOfWeek getDayOfWeek()": weekday,
-  "DayOfWeek getDayOfWeekEnum()": weekday,
-  "int getHour()": (self) => self.local.getUTCHours(),
-  "int getMinute()": (self) => self.local.getUTCMinutes(),
-  "int getSecond()": (self) => self.local.getUTCSeconds(),
-  "int getNano()": (self) => self.nano,
-  "ZoneId getZone()": (self) => self.zone,
-  "ZoneOffset getOffset()": (self) => fixedZone(self.offset),
-  "Instant toInstant()": (self) => new Instant(self.millis, self.extra),
-  "Instant toInstant(def)": (self, zone) => sameWallClock(self, zone).toInstant$0(),
-  "LocalDateTime toLocalDateTime()": toLocal,
-  "LocalDate toLocalDate()": (self) => new LocalDate(Math.floor(self.local / DAY) * DAY),
-  "ZonedDateTime withZoneSameInstant(def)": inZone,
-  "ZonedDateTime withZoneSameLocal(def)": sameWallClock,
-  "ZonedDateTime atZone(def)": (self, zone) => (self instanceof Instant ? inZone : sameWallClock)(self, zone),
-  "ZonedDateTime atStartOfDay(def)": sameWallClock,
-  "boolean isBefore(def)": (self, other) => order(self, other) < 0,
-  "boolean isAfter(def)": (self, other) => order(self, other) > 0,
-  "boolean isEqual(def)": (self, other) => order(self, other) === 0,
-  "int compareTo(def)"(self, other) {
-    const apart = self.millis - asTime(other).millis;
-    if (apart >= SECOND || apart <= -SECOND) return apart < 0 ? -1 : 1;
-    return sign(epochSeconds(self), epochSeconds(other)) || self.nano - other.nano || sign(self.offset, other.offset);
-  },
-  "long until(def,def)": (self, end, unit) => self.until(asTime(end), unit.name),
-  "ZonedDateTime plus(def)": (self, duration) => self.plus(nanosOf(duration), "NANOS"),
-  "ZonedDateTime minus(def)": (self, duration) => self.plus(-nanosOf(duration), "NANOS"),
-  "ZonedDateTime plus(long,def)": (self, count, unit) => self.plus(count, unit.name),
-  "ZonedDateTime minus(long,def)": (self, count, unit) => self.plus(-count, unit.name),
-  "ZonedDateTime truncatedTo(def)"(self, unit) {
-    if (!(NANOS[unit.name] <= NANOS.DAYS)) fail("DateTimeException", "the unit is too large to truncate to");
-    const cut = Time.ofNanos(floorDivide(toLocal(self).nanos, NANOS[unit.name]) * NANOS[unit.name]);
-    return self.atLocal(cut.millis, cut.extra);
-  },
-});
-
-for (const { name, title } of UNITS) {
-  methods("ZonedDateTime", [Time], {
-    [`ZonedDateTime plus${title}(long)`]: (self, count) => self.plus(count, name),
-    [`ZonedDateTime minus${title}(long)`]: (self, count) => self.plus(-count, name),
-  });
-}
-
-for (const [name, part] of Object.entries({ DayOfMonth: "Date", Hour: "Hours", Minute: "Minutes", Second: "Seconds" })) {
-  methods("ZonedDateTime", [Time], {
-    [`ZonedDateTime with${name}(int)`](self, value) {
-      const date = self.local;
-      date[`setUTC${part}`](value);
-      return date[`getUTC${part}`]() === value ? self.atLocal(date) : fail("DateTimeException", `invalid ${name} ${value}`);
-    },
-  });
-}
