@@ -1,0 +1,94 @@
+"""The sink's settings, and the id and index that each document gets."""
+
+from typing import Literal
+
+import msgspec
+import polars as pl
+
+from streams.events import values
+from streams.events.batch import DOCUMENT, ID, KEY, OFFSET, ORIGIN, TIME, Batch
+from streams.events.fields import decode_each
+from streams.events.keys import digest
+from streams.events.paths import EVENT
+from streams.events.report import Report
+from streams.sinks.connection import Connection, ConnectionSettings
+from streams.sinks.contract import OutsideSink, SinkSettings, Writer
+from streams.sinks.elasticsearch.homes import Homes
+from streams.sinks.elasticsearch.indices import Indices, mapping_for
+from streams.sinks.elasticsearch.names import INDEX, IndexName
+from streams.sinks.elasticsearch.writer import ElasticsearchWriter
+from streams.steps.contract import Context
+
+LONGEST_ID = 512  # bytes; one longer id makes Elasticsearch refuse the whole request
+_decode_members = msgspec.json.Decoder(dict[str, msgspec.Raw]).decode
+
+
+class ElasticsearchSettings(SinkSettings, ConnectionSettings):
+    type: Literal["elasticsearch"]
+    index: IndexName
+    """An index, alias or data stream. It may hold `{field}`, and `{%Y.%m}` of the event time in UTC."""
+
+    def build(self, context: Context) -> OutsideSink:
+        return ElasticsearchSink(self, context)
+
+
+class ElasticsearchSink(OutsideSink):
+    def __init__(self, settings: ElasticsearchSettings, context: Context) -> None:
+        self._settings, self._context = settings, context
+        self.paths = {EVENT, *settings.index.paths}
+        upstream = context.upstream
+        if upstream and upstream.revisions and not settings.index.is_fixed:
+            # Updates keep their time and their identity. Anything else may differ between two revisions.
+            steady = set(upstream.identity) - settings.set.keys()
+            if upstream.revisions != "update" or not settings.index.paths <= steady:
+                self.stage, self.paths = Homes(settings.index), {EVENT}
+
+    def route(self, batch: Batch, report: Report) -> pl.DataFrame:
+        if not self.stage:
+            batch = self._settings.index.place(batch, report)
+        documents, own_ids, unreadable = _without_id(batch[DOCUMENT])
+        ids = batch[ID] if ID in batch.columns else own_ids
+        if ids.has_nulls():
+            ids = ids.fill_null(own_ids).fill_null(_made_ids(batch))
+        too_long = (ids.str.len_bytes() > LONGEST_ID).arg_true()
+        problems = dict.fromkeys(too_long, f"its _id is longer than {LONGEST_ID} bytes") | unreadable
+        # Dead letters are made before the documents lose their `_id`.
+        kept = report.screen_rows(batch.with_columns(ids.alias(KEY), documents.alias("cleaned")), problems)
+        return kept.select(KEY, INDEX, TIME, ORIGIN, OFFSET, pl.col("cleaned").alias(DOCUMENT))
+
+    def open(self) -> Writer:
+        connection = Connection(self._settings)
+        indices = Indices(connection, mapping_for(self._context, self._settings.set))
+        return ElasticsearchWriter(connection, indices, self._context.upstream)
+
+    def check(self) -> None:
+        connection = Connection(self._settings)
+        try:
+            Indices(connection, {}).exists(self._settings.index.pattern)
+        finally:
+            connection.close()
+
+
+def _without_id(documents: pl.Series) -> tuple[pl.Series, pl.Series, dict[int, str]]:
+    """Each document on one line and without `_id`, which Elasticsearch refuses there; those ids; and failures."""
+    documents = documents.str.replace_all(r"[\r\n]", " ")  # JSON has line breaks only between tokens
+    ids = pl.Series(dtype=pl.String).extend_constant(None, len(documents))
+    rows = documents.str.contains('"_id"', literal=True).arg_true()
+    if rows.is_empty():
+        return documents, ids, {}
+    decoded, problems = decode_each(_decode_members, documents.gather(rows).to_list())
+    given = pl.Series(ID, [str(members.pop("_id", b"null"), "utf-8") if members else "null" for members in decoded])
+    usable = pl.when(~pl.col(ID).is_in(["null", '""'])).then(values.text(pl.col(ID)))
+    documents = documents.scatter(rows, [msgspec.json.encode(members).decode() for members in decoded])
+    ids = ids.scatter(rows, given.to_frame().select(usable).to_series())
+    return documents, ids, {rows[at]: reason for at, reason in problems.items()}
+
+
+def _made_ids(batch: Batch) -> pl.Series:
+    """The same in every replay. Equal elements of one exploded message differ by their number."""
+    content = pl.concat_str(ORIGIN, OFFSET, DOCUMENT, separator="\n", ignore_nulls=True)
+    ids = batch.select(digest(content).alias(ID))
+    if ids[ID].n_unique() == ids.height:
+        return ids[ID]
+    repeat = pl.int_range(pl.len()).over(ID)
+    return ids.select(pl.concat_str(ID, pl.when(repeat > 0).then(repeat), separator="-", ignore_nulls=True))[ID]

@@ -1,0 +1,84 @@
+import pytest
+
+from streams.api import Mistake, Pipeline, Run
+from tests.steps.merge import adsb
+
+LATEST = "{type: transform, input: in, latest: {unique_key: [id], sort: at, delete_when: .gone exists}}"
+
+
+@pytest.fixture
+def start(engine, proxy):
+    def run(index="", source="", step=None):
+        steps = f"steps: {{step: {step}}}" if step else ""
+        sink = f"{{type: elasticsearch, input: {'step' if step else 'in'}, url: '{proxy.url}'"
+        text = (
+            f"name: t\nsources: {{in: {{{source}}}}}\n{steps}\nsinks: {{es: {sink}, index: '{engine.index}{index}'}}}}"
+        )
+        return Run(Pipeline.parse(text), partitions=2, sinks=True)
+
+    return run
+
+
+def test_equal_events_and_equal_elements_are_distinct_documents_and_a_replay_adds_none(engine, start):
+    for _ in range(2):
+        run = start(source="explode: .items")
+        run.send("in", [{"items": [1, 1, 2]}, b'{\n "items": [1]\r\n}'])
+        run.send("in", [{"items": [1]}], partition=1)
+    assert sorted(each["items"] for each in engine.documents().values()) == [1, 1, 1, 1, 2]
+
+
+def test_an_events_own_id_is_used_and_the_newest_arrival_wins_whatever_its_offset(engine, start):
+    run = start()
+    run.send("in", [{"_id": 'a"/\n', "n": n} for n in range(50)] + [{"_id": 7}, {"inner": {"_id": "x"}, "_id": "y"}])
+    run.send("in", [{"_id": 'a"/\n', "n": 100}, {"_id": "x" * 513}], partition=1)
+    assert engine.documents() == {'a"/\n': {"n": 100}, "7": {}, "y": {"inner": {"_id": "x"}}}
+    assert [letter["reason"] for letter in run.dead_letters] == ["its _id is longer than 512 bytes"]
+    start().send("in", [{"_id": 'a"/\n', "n": 200}])  # as after the topic is made anew
+    assert engine.documents()['a"/\n'] == {"n": 200}
+
+
+def test_an_events_text_cannot_reach_another_index(engine, start):
+    run = start("-{app}-{%Y.%m}", "time: .at")
+    run.send("in", [{"at": "2024-03-04", "app": app} for app in ["Web", '../_all,*"\n', None, "x" * 300]])
+    assert {hit["_index"] for hit in engine.hits()} == {
+        f"{engine.index}-web-2024.03",
+        f"{engine.index}-..__all____-2024.03",
+    }
+    assert ["cannot be named" in letter["reason"] for letter in run.dead_letters] == [True, True]
+
+
+def test_a_merged_document_stays_whole_though_its_index_is_named_after_a_sample(engine, start):
+    run = start("-{phase}", step="{type: merge, input: in}")
+    for samples in [{"phase": "climb"}, {"phase": "cruise", "A": 1}, {"B": 2}]:
+        run.send("in", [{"fwot": "F", "computeDate": "2010-04-09", "samples": samples}])
+        run.wait("1s")
+    ((index, document),) = [(hit["_index"], hit["_source"]) for hit in engine.hits()]
+    assert index == f"{engine.index}-climb"
+    assert document == {"fwot": "F", "computed_date": "2010-04-09T00:00:00", "phase": "cruise", "A": 1, "B": 2}
+
+
+def test_a_run_waits_out_refusals_unaided(engine, proxy, start):
+    refusals = [(429, b""), (403, b"")]
+    proxy.fault = lambda request: refusals.pop() if refusals and request.is_bulk else proxy.forward(request)
+    run = start()
+    run.send("in", [{"_id": "a"}])
+    assert (refusals, run.dead_letters, engine.documents()) == ([], [], {"a": {}})
+
+
+def test_adsb_messages_give_one_stored_document_for_each_aircraft_and_second(engine, proxy, data, monkeypatch):
+    monkeypatch.setenv("ELASTICSEARCH_URL", proxy.url)
+    monkeypatch.setenv("ADSB_INDEX", engine.index)
+    messages = adsb.messages(data)[20_000:24_000]
+    run = Run(Pipeline.parse(adsb.EXAMPLE.read_text()), partitions=2, sinks=True)
+    for half in (messages[::2], messages[1::2]):
+        run.send("messages", half)
+        run.wait("1s")
+    assert not run.dead_letters
+    assert engine.documents() == adsb.expected_documents(messages[::2] + messages[1::2])
+
+
+@pytest.mark.parametrize("index", ["Logs", "a/b", "a*", "{app}", "_a", "a-{%Y/%m}", "a-{%B}", "a-{b", "a-{b c}", ""])
+def test_a_wrong_index_name_is_refused_at_load(index):
+    sink = f"{{type: elasticsearch, input: in, url: 'http://localhost:9200', index: '{index}'}}"
+    with pytest.raises(Mistake, match="index"):
+        Pipeline.parse(f"name: t\nsources: {{in: {{}}}}\nsinks: {{es: {sink}}}")
