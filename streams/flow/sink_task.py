@@ -3,6 +3,7 @@
 from collections import deque
 from collections.abc import Callable, Sequence
 from concurrent.futures import Future
+from contextlib import suppress
 from functools import partial
 from threading import Event
 from typing import NamedTuple
@@ -90,7 +91,8 @@ class SinkTask(Task):
 
     def close(self) -> None:
         self._closed.set()
-        self._lane.submit(self._writer.close)
+        with suppress(RuntimeError):  # while Python exits, a lane takes no more work
+            self._lane.submit(self._writer.close)
 
     def _outgoing(self) -> list[Records]:
         return []
