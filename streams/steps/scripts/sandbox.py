@@ -4,7 +4,7 @@ import re
 import threading
 from collections.abc import Iterator, Sequence
 from importlib.resources import files
-from itertools import accumulate
+from itertools import accumulate, chain
 from typing import Any
 
 import msgspec
@@ -23,6 +23,7 @@ from streams.steps.scripts.outcome import (
 
 _SEPARATOR = b"\x1e"  # JSON text cannot contain it
 _SLICE_SECONDS = 0.05
+_SECONDS_PER_BYTE = 2e-6  # more time for a large state, which takes long to load and sort
 _CALL_BYTES = 4 << 20
 _LIMITS = {"text": STATE_LIMIT_BYTES, "sliceMillis": _SLICE_SECONDS * 1000, "memoryReason": OUT_OF_MEMORY}
 
@@ -123,9 +124,12 @@ class _Engine:
         self._unlimited(self._begin, task, msgspec.json.encode(sizes).decode(), *texts)
         # The batch itself is not the script's memory. A character takes up to two bytes.
         allowance = MEMORY_LIMIT_BYTES + 4 * sum(map(len, texts)) + 64 * len(inputs)
+        largest = max(map(len, chain(states, inputs)))
+        seconds = TIME_LIMIT_SECONDS + _SLICE_SECONDS + largest * _SECONDS_PER_BYTE
         done = False
         while not done:
             self._context.set_memory_limit(allowance)
+            self._context.set_time_limit(seconds)
             try:
                 self._work()
             except quickjs.JSException as error:
@@ -147,9 +151,7 @@ class _Engine:
         """Call the runner's own bookkeeping, which must not fail for what a script has used."""
         self._context.set_memory_limit(-1)
         self._context.set_time_limit(-1)
-        result = function(*arguments)
-        self._context.set_time_limit(TIME_LIMIT_SECONDS + _SLICE_SECONDS)
-        return result
+        return function(*arguments)
 
 
 def _calls(

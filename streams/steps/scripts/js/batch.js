@@ -53,7 +53,7 @@ function batchRunner(tasks, limits) {
         if (now() > pause) return;
       }
       const finished = finish(state);
-      if (finished.length > limits.text) overflow();
+      if (finished.length > limits.text) overflow(finished.length);
       else {
         text = finished;
         nextSpan();
@@ -62,9 +62,9 @@ function batchRunner(tasks, limits) {
   }
 
   // A full state refuses the rest of its job at once: trying each input would store it again each time.
-  function overflow() {
+  function overflow(length) {
     const reason = `the script's state or result is larger than ${limits.text >> 20} MB`;
-    if (to - from > 1) return blame(reason);
+    if (to - from > 1) return split((limits.text - text.length) / (length - text.length));
     for (let index = from; index < jobEnd; index++) failures.push([index, reason]);
     later = [];
     nextSpan();
@@ -72,15 +72,18 @@ function batchRunner(tasks, limits) {
 
   function blame(reason) {
     const finishing = at === to;
-    if (finishing && to - from > 1) {
-      const middle = (from + to) >> 1;
-      later.push([middle, to], [from, middle]);
-    } else {
-      const culprit = finishing ? from : at;
-      failures.push([culprit, reason]);
-      if (culprit + 1 < to) later.push([culprit + 1, to]);
-      if (from < culprit) later.push([from, culprit]);
-    }
+    if (finishing && to - from > 1) return split(0.5);
+    const culprit = finishing ? from : at;
+    failures.push([culprit, reason]);
+    if (culprit + 1 < to) later.push([culprit + 1, to]);
+    if (from < culprit) later.push([from, culprit]);
+    nextSpan();
+  }
+
+  // The span's state could not be stored, so look for the input that spoilt it. A full state tries one input.
+  function split(share) {
+    const middle = from + Math.max(1, Math.floor((to - from) * Math.min(share, 0.9)));
+    later.push([middle, to], [from, middle]);
     nextSpan();
   }
 

@@ -7,16 +7,7 @@ const { getPrototypeOf } = Object;
 const { parse: parseJson, stringify } = JSON;
 
 // A stored array starts with one of these, or with the name of a leaf class.
-const LIST = 0,
-  MAP = 1,
-  SET = 2,
-  SEEN = 3,
-  BIG = 4,
-  ODD_NUMBER = 5,
-  UNDEFINED = 6,
-  BARE_OBJECT = 7,
-  DATE = 8;
-const FLAVOURED = 9;
+const [LIST, MAP, SET, SEEN, BIG, ODD_NUMBER, UNDEFINED, BARE_OBJECT, DATE, FLAVOURED] = Array(10).keys();
 
 // Classes that store themselves, by `tag`: each has `stored()`, `json()` and a static `restored(array)`.
 const leaves = new Map();
@@ -29,23 +20,19 @@ const flavoured = (flavour, collection) => Object.defineProperty(collection, "fl
 
 let numbered, loaded;
 
-function pack(value) {
-  switch (typeof value) {
-    case "string":
-    case "boolean":
-      return value;
-    case "number":
-      if (value - value === 0 && (value !== 0 || 1 / value > 0)) return value;
-      return [ODD_NUMBER, value === 0 ? "-0" : "" + value];
-    case "bigint":
-      return [BIG, "" + value];
-    case "undefined":
-      return [UNDEFINED];
-    case "object":
-      break;
-    default:
-      throw new TypeError(`a ${typeof value} cannot be kept between events`);
+function packPrimitive(value) {
+  if (typeof value === "number") {
+    if (value - value === 0 && (value !== 0 || 1 / value > 0)) return value;
+    return [ODD_NUMBER, value === 0 ? "-0" : "" + value];
   }
+  if (typeof value === "string" || typeof value === "boolean") return value;
+  if (typeof value === "bigint") return [BIG, "" + value];
+  if (value === undefined) return [UNDEFINED];
+  throw new TypeError(`a ${typeof value} cannot be kept between events`);
+}
+
+function pack(value) {
+  if (typeof value !== "object") return packPrimitive(value);
   if (value === null) return null;
   if (value instanceof Leaf) return value.stored();
   const number = numbered.get(value);
@@ -80,6 +67,7 @@ function unpack(packed) {
     for (const key in packed) if (typeof packed[key] === "object") packed[key] = unpack(packed[key]);
     return packed;
   }
+  if (typeof packed[0] === "string") return leaves.get(packed[0]).restored(packed);
   const length = packed.length;
   let value;
   switch (packed[0]) {
@@ -89,7 +77,7 @@ function unpack(packed) {
         const key = packed[at],
           item = packed[at + 1];
         value.set(
-          typeof key === "object" ? dialect.keyOf(unpack(key)) : key,
+          typeof key !== "string" ? dialect.keyOf(unpack(key)) : key,
           typeof item === "object" ? unpack(item) : item,
         );
       }
@@ -117,8 +105,6 @@ function unpack(packed) {
     case DATE:
       loaded.push((value = new Date(Number(packed[1]))));
       return value;
-    default:
-      return leaves.get(packed[0]).restored(packed);
   }
 }
 

@@ -55,6 +55,11 @@ methods("List", [Array], {
   "int size()": (self) => self.length,
   "int getLength()": (self) => self.length,
   "boolean add(def)": (self, item) => self.push(item) > 0,
+  "boolean addAll(def)"(self, other) {
+    const items = other.items$();
+    for (let at = 0, count = items.length; at < count; at++) self.push(items[at]);
+    return items.length > 0;
+  },
   "void add(int,def)"(self, at, item) {
     self.splice(within(at, self.length + 1), 0, item);
   },
