@@ -15,10 +15,11 @@ from streams.events.errors import Mistake
 from streams.events.paths import ORIGIN_FIELDS
 from streams.events.settings import SECOND, parse_duration
 from streams.flow.router import Records
+from streams.flow.task import system_time
 from streams.formats.contract import Messages
 from streams.local.documents import final_documents
 from streams.local.files import file_events
-from streams.local.runner import Runner, system_time
+from streams.local.runner import Runner
 from streams.pipeline.graph import Pipeline
 from streams.pipeline.loading import stream_name
 from streams.pipeline.mistakes import suggestion

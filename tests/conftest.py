@@ -10,6 +10,7 @@ from hypothesis import HealthCheck, settings
 from tests.services import Unavailable
 from tests.services.leftovers import DELETE_FROM
 from tests.services.shared import SharedServers, shared_address
+from tests.worker.harness import Deployment
 
 SERVERS_URL = pytest.StashKey[str]()
 
@@ -96,3 +97,10 @@ def name(request):
         except Unavailable:
             continue
         DELETE_FROM[kind](address, prefix)
+
+
+@pytest.fixture
+def deployment(kafka, name, tmp_path):
+    """A pipeline on the shared Kafka, whose workers are killed afterwards."""
+    with Deployment(kafka, name, tmp_path) as deployed:
+        yield deployed

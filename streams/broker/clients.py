@@ -63,7 +63,7 @@ class Clients:
         return self._make(Consumer, {"group.id": self.name} | CONSUMER | options)
 
     def _make(self, kind: type[Client], options: dict[str, Any]) -> Client:
-        ours = {"bootstrap.servers": self.brokers, "error_cb": self._note}
+        ours: dict[str, Any] = {"bootstrap.servers": self.brokers, "error_cb": self._note}
         try:
             return kind(COMMON | options | self._options | ours)
         except KafkaException as error:

@@ -12,7 +12,7 @@ from streams.broker.topics import layout_topic
 from streams.events.errors import Failure, Mistake
 from streams.flow.router import Records
 from streams.pipeline.graph import Pipeline
-from streams.pipeline.nodes import SourceNode
+from streams.pipeline.nodes import ReadingNode, SourceNode
 
 LAYOUT_VERSION = 1
 
@@ -50,18 +50,21 @@ def write_layout(cluster: Cluster, pipeline: Pipeline, entries: Mapping[str, Ent
         publisher.flush()
 
 
+def changed_settings(node: ReadingNode, stored: Entry) -> list[str]:
+    old, new = stored.settings, msgspec.json.decode(msgspec.json.encode(node.layout))
+    return sorted(name for name in old.keys() | new.keys() if old.get(name) != new.get(name))
+
+
 def check_layout(pipeline: Pipeline, layout: Mapping[str, Entry]) -> None:
     """Raises a `Mistake` that names every edit which would misread stored state or queued rows."""
     problems = []
     for node in pipeline.queues:
-        if stored := layout.get(node.changelog):
-            old, new = stored.settings, msgspec.json.decode(msgspec.json.encode(node.layout))
-            if changed := sorted(name for name in old.keys() | new.keys() if old.get(name) != new.get(name)):
-                name = node.name.partition(".")[0]
-                problems.append(
-                    f"{name}: its stored state was made with another {' and '.join(changed)}; undo the edit, or stop "
-                    f"the workers and drop that state with `streams reset {pipeline.file.document.file} {name}`"
-                )
+        if node.changelog in layout and (changed := changed_settings(node, layout[node.changelog])):
+            name = node.name.partition(".")[0]
+            problems.append(
+                f"{name}: its stored state was made with another {' and '.join(changed)}; undo the edit, or stop "
+                f"the workers and drop that state with `streams reset {pipeline.file.document.file} {name}`"
+            )
     if problems:
         raise Mistake("\n".join(problems))
 

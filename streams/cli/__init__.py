@@ -13,6 +13,7 @@ COMMANDS = (
     "preview",
     "tail",
     "validate",
+    "reset",
 )
 
 app = typer.Typer(

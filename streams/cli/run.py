@@ -1,11 +1,13 @@
 """`streams run`"""
 
+from functools import partial
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from streams.cli.arguments import Inputs, PipelineFile, files_of, sum_up
+from streams.cli.logs import start_logging
 from streams.events.errors import Mistake
 
 
@@ -27,3 +29,17 @@ def run(
             raise Mistake("--workers cannot be combined with --input or --once")
         tally = run_once(pipeline, files_of(pipeline, inputs) if inputs else None)
         sum_up(pipeline, tally, letters_file(pipeline) if inputs else f"the topic {pipeline.dead_letters}")
+    elif workers == 1:
+        _work(file, data_dir, 0)
+    else:
+        from streams.worker.supervisor import supervise
+
+        raise typer.Exit(supervise(workers, partial(_work, file, data_dir)))
+
+
+def _work(file: Path, data_dir: Path, number: int) -> None:
+    from streams.pipeline.graph import Pipeline
+    from streams.worker.process import serve
+
+    start_logging()
+    serve(Pipeline.load(file), data_dir)

@@ -55,6 +55,14 @@ class SinkTask(Task):
     def working(self) -> bool:
         return bool(self._job or self._queue or self._memo_uncommitted)
 
+    @property
+    def writing(self) -> bool:
+        return self._job is not None and not self.outage
+
+    @property
+    def needs_checkpoint(self) -> bool:
+        return self._memo_uncommitted
+
     def receive(self, messages: Sequence[bytes], offsets: Sequence[int], next_offset: int) -> None:
         for message, offset in zip(messages, offsets, strict=True):
             rows = frames.decode(message, self.node.fingerprint, self.node.name).rows

@@ -46,6 +46,10 @@ class StepTask(Task):
     def working(self) -> bool:
         return self.progress.clock < self.clock.time
 
+    @property
+    def needs_checkpoint(self) -> bool:
+        return self._sliced
+
     def receive(self, messages: Sequence[bytes], next_offset: int) -> None:
         self.progress.offset = next_offset
         received = [frames.decode(message, self.node.fingerprint, self.node.name) for message in messages]

@@ -1,5 +1,6 @@
 """One partition of a source, step or sink, between two checkpoints."""
 
+import time
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from concurrent.futures import Executor
@@ -40,6 +41,10 @@ class Progress(msgspec.Struct):
         if stored and (version := msgspec.json.decode(stored)["version"]) != PROGRESS_VERSION:
             raise Failure(f"{store.table} is in version {version} of the format; run the release that wrote it")
         return msgspec.json.decode(stored, type=cls) if stored else cls()
+
+
+def system_time() -> int:
+    return time.time_ns() // 1_000_000
 
 
 @dataclass
@@ -88,6 +93,11 @@ class Task(ABC):
     @property
     def working(self) -> bool:
         """Whether it has more to do without any new message."""
+        return False
+
+    @property
+    def needs_checkpoint(self) -> bool:
+        """Whether it cannot go on before one."""
         return False
 
     @abstractmethod

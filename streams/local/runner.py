@@ -15,15 +15,11 @@ from streams.flow.router import Records
 from streams.flow.sink_task import SinkTask
 from streams.flow.source_task import SourceTask
 from streams.flow.step_task import StepTask
-from streams.flow.task import Host, Task
+from streams.flow.task import Host, Task, system_time
 from streams.pipeline.graph import Pipeline
 from streams.pipeline.nodes import Node, StepNode
 from streams.state.disk import Disk
 from streams.state.store import Store
-
-
-def system_time() -> int:
-    return time.time_ns() // 1_000_000
 
 
 class Runner:

@@ -1,6 +1,7 @@
 """One RocksDB for all of a worker's tables, so that memory is bounded once. It holds only committed state."""
 
 from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from itertools import takewhile
 from pathlib import Path
 
@@ -30,7 +31,9 @@ class Disk:
         options.set_enable_blob_files(True)
         options.set_min_blob_size(4096)
         options.set_enable_blob_gc(True)
-        self._db = rocksdict.Rdict(str(folder), options)
+        self._folder = folder
+        with self._as_os_error():
+            self._db = rocksdict.Rdict(str(folder), options)
 
     def get_many(self, keys: list[bytes]) -> list[bytes | None]:
         found: list[bytes | None] = self._db.get(keys)  # type: ignore[arg-type, assignment]
@@ -49,10 +52,12 @@ class Disk:
                 delete(prefix + key)
             else:
                 put(prefix + key, value)
-        self._db.write(batch)
+        with self._as_os_error():
+            self._db.write(batch)
 
     def wipe(self, prefix: bytes) -> None:
-        self._db.delete_range(prefix, after(prefix))
+        with self._as_os_error():
+            self._db.delete_range(prefix, after(prefix))
 
     def size(self) -> int:
         """Bytes held, roughly."""
@@ -61,3 +66,11 @@ class Disk:
 
     def close(self) -> None:
         self._db.close()
+
+    @contextmanager
+    def _as_os_error(self) -> Iterator[None]:
+        """rocksdict raises bare exceptions, for a full disk too."""
+        try:
+            yield
+        except Exception as error:
+            raise OSError(f"{self._folder}: {error}") from None

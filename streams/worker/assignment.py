@@ -1,0 +1,131 @@
+"""The tasks that a worker holds for one generation of its group, and the reading that feeds them."""
+
+import time
+from collections.abc import Callable, Mapping
+from typing import NamedTuple
+
+from streams.broker.cluster import Place
+from streams.broker.messages import Gathering
+from streams.broker.reader import Reader
+from streams.flow.sink_task import SinkTask
+from streams.flow.source_task import SourceTask
+from streams.flow.step_task import StepTask
+from streams.flow.task import Host
+from streams.pipeline.nodes import Node, SourceNode, StepNode
+from streams.state.store import Store
+from streams.worker.lookout import Survey
+from streams.worker.takeover import Holding
+from streams.worker.transactions import Checkpoint
+
+READ_MESSAGES, READ_BYTES, READ_SECONDS = 40_000, 8 * 2**20, 0.1
+BACKLOG = 2000
+"""With more source messages than this waiting, throughput matters more than latency."""
+SHUFFLE_LAG = 10_000
+"""With more frames than this waiting for some step, the sources wait."""
+
+OpenStore = Callable[[Node, int], Store]
+
+
+class Delivery(NamedTuple):
+    """What an agent is handed: the messages read from one partition."""
+
+    place: Place
+    gathering: Gathering
+    next_offset: int
+
+
+class Assignment:
+    def __init__(self, host: Host, reader: Reader, holdings: Mapping[Place, Holding], open_store: OpenStore) -> None:
+        self._host, self._reader, self._holdings = host, reader, holdings
+        self.tasks = {place: self._open(place, holding, open_store) for place, holding in holdings.items()}
+        self.committed: dict[Place, int] = {}
+        self.survey: Survey | None = None
+        self._unread = {place: holding.offset for place, holding in holdings.items()}
+        self._origins = {place for place, task in self._sources() if task.node.source.reads_origin(task.paths)}
+
+    @property
+    def behind(self) -> bool:
+        reading = (place for place, _ in self._sources() if place in self._reader.positions)
+        return sum(map(self._reader.backlog, reading)) > BACKLOG
+
+    def read(self, wait: float) -> list[Delivery]:
+        self._pause_and_resume()
+        gathered: dict[Place, Gathering] = {}
+        count = size = 0
+        runs = self._reader.poll(wait)
+        deadline = time.monotonic() + READ_SECONDS
+        while True:
+            for place, run in runs:
+                if place not in gathered:
+                    gathered[place] = Gathering(place, place in self._origins)
+                count, size = count + len(run), size + gathered[place].add(run)
+            if count >= READ_MESSAGES or size >= READ_BYTES or time.monotonic() > deadline:
+                break
+            if not (runs := self._reader.poll(0)) and not (count and self.behind and (runs := self._reader.poll(0.02))):
+                break
+        self._unread |= {place: self._reader.positions[place] for place in gathered}
+        return [Delivery(place, gathering, self._unread[place]) for place, gathering in gathered.items()]
+
+    def receive(self, delivery: Delivery) -> None:
+        place, gathering, next_offset = delivery
+        match task := self.tasks[place]:
+            case SourceTask():
+                if gathering.tombstones:
+                    task.report_of(task.node.name).count("tombstones", gathering.tombstones)
+                task.receive(gathering.messages(self._host.wall()), next_offset)
+            case StepTask():
+                task.receive(gathering.values, next_offset)
+            case SinkTask():
+                task.receive(gathering.values, gathering.offsets.tolist(), next_offset)
+
+    def beat(self, survey: Survey) -> None:
+        self.survey = survey
+        for place, task in self._sources():
+            task.beat(caught_up=self._unread[place] >= survey.ends[place])
+
+    def checkpoint(self) -> Checkpoint:
+        records = [records for task in self.tasks.values() for records in task.flush()]
+        offsets = {place: task.progress.offset or 0 for place, task in self.tasks.items()}
+        return Checkpoint(offsets, records, [task.store for task in self.tasks.values() if task.store.changes])
+
+    def save(self, checkpoint: Checkpoint, logged: Mapping[Place, int]) -> None:
+        """The checkpoint is committed."""
+        self.committed = checkpoint.offsets
+        for place, task in self.tasks.items():
+            if task.store.changes:
+                mark = self._holdings[place].mark
+                mark.offset, mark.synced = logged[Place(task.store.table, place.partition)], self._host.wall()
+                task.store.save([mark.change()])
+            task.committed()
+
+    def close(self) -> None:
+        self._reader.remove(self.tasks)
+        for task in self.tasks.values():
+            task.close()
+
+    def _sources(self) -> list[tuple[Place, SourceTask]]:
+        return [(place, task) for place, task in self.tasks.items() if isinstance(task, SourceTask)]
+
+    def _pause_and_resume(self) -> None:
+        congested = self.survey is not None and self.survey.shuffle_lag > SHUFFLE_LAG
+        paused = {
+            place for place, task in self.tasks.items() if task.full or (congested and isinstance(task, SourceTask))
+        }
+        self._reader.remove(paused)
+        resumed = self.tasks.keys() - paused - self._reader.positions.keys()
+        self._reader.add({place: self._unread[place] for place in resumed})
+
+    def _open(self, place: Place, holding: Holding, open_store: OpenStore) -> SourceTask | StepTask | SinkTask:
+        node, store = holding.node, open_store(holding.node, place.partition)
+        task: SourceTask | StepTask | SinkTask
+        if isinstance(node, SourceNode):
+            task = SourceTask(self._host, node, store, holding.partitions)
+        elif isinstance(node, StepNode):
+            task = StepTask(self._host, node, store)
+        else:
+            task = SinkTask(self._host, node, store)
+        task.progress.offset, task.progress.topic_id = holding.offset, holding.topic_id
+        task.changed = True  # the first checkpoint records who the owner is, for a successor to fence
+        if holding.lost:
+            task.report_of(node.name).count("lost", holding.lost)
+        return task

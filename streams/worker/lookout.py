@@ -1,0 +1,48 @@
+"""What the worker asks the broker once a second, in the background."""
+
+import logging
+import time
+from collections.abc import Collection
+from dataclasses import dataclass
+
+from streams.broker.cluster import Cluster, Place, Unsupported
+from streams.events.errors import Failure, Outage
+from streams.pipeline.graph import Pipeline
+
+log = logging.getLogger(__name__)
+
+PURGE_SECONDS = 30
+
+
+@dataclass
+class Survey:
+    ends: dict[Place, int]
+    """Of the worker's own partitions, and of every shuffle."""
+    shuffle_lag: int
+    """The most frames that any step partition, on any worker, has yet to commit."""
+
+
+class Lookout:
+    def __init__(self, cluster: Cluster, pipeline: Pipeline) -> None:
+        self._cluster = cluster
+        self._shuffles = [Place(step.topic, at) for step in pipeline.steps.values() for at in range(step.partitions)]
+        self._queues = {node.topic for node in pipeline.queues}
+        self._purged = time.monotonic()
+
+    def survey(self, owned: Collection[Place], committed: dict[Place, int]) -> Survey:
+        """Also purges the worker's queues up to their `committed` offsets, now and then."""
+        ends = self._cluster.ends({*owned, *self._shuffles})
+        others = self._cluster.committed(place for place in self._shuffles if place not in committed)
+        read = {place: found.offset for place, found in others.items()} | committed
+        if time.monotonic() - self._purged > PURGE_SECONDS:
+            self._purged = time.monotonic()
+            self._purge({place: offset for place, offset in committed.items() if place.topic in self._queues})
+        return Survey(ends, max((ends[place] - read.get(place, 0) for place in self._shuffles), default=0))
+
+    def _purge(self, before: dict[Place, int]) -> None:
+        try:
+            self._cluster.purge(before)
+        except Unsupported:
+            pass
+        except (Outage, Failure) as problem:
+            log.warning("%s; the pipeline's own topics grow until this works", problem)
