@@ -29,6 +29,8 @@ class Sender(msgspec.Struct):
 
 class ClockState(msgspec.Struct):
     clock: int = NEVER
+    last: int = NEVER
+    """The highest clock heard, short of `END`."""
     senders: dict[str, dict[int, Sender]] = {}
 
 
@@ -57,6 +59,8 @@ class StepClock:
     def hear(self, signal: Signal, due: int | None) -> None:
         """`due` is when the step next emits, which tells whether a slow sender is in the way."""
         sender = self.state.senders[signal.stream].setdefault(signal.partition, Sender())
+        if signal.clock != END:
+            self.state.last = max(self.state.last, signal.clock)
         was_idle = sender.pace == Pace.IDLE
         sender.partitions, sender.clock = signal.partitions, max(sender.clock, signal.clock)
         if signal.pace != Pace.UNKNOWN or was_idle:

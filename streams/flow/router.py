@@ -72,10 +72,11 @@ class Router:
         return records
 
     def _with_extras(self, batch: Batch) -> Batch:
-        """A step's `_id` and origin can be read as fields, though they are not inside its documents."""
+        """A result's `_id`, and the origin of an event that was passed on, can be read as if they were fields."""
         if ID_FIELD in self.wanted and ID in batch.columns:
             batch = batch.with_columns(values.from_text(pl.col(ID)).alias(ID_FIELD.name))
-        if ORIGIN_FIELDS.name not in batch.columns and any(path.within(ORIGIN_FIELDS) for path in self.wanted):
+        lacks_origin = ORIGIN_FIELDS.name not in batch.columns and not batch[ORIGIN][0].startswith('{"step"')
+        if lacks_origin and any(path.within(ORIGIN_FIELDS) for path in self.wanted):
             place = pl.when(pl.col(ORIGIN).str.starts_with('{"file"')).then(pl.lit(',"line":'))
             fields = pl.concat_str(
                 pl.col(ORIGIN).str.strip_suffix("}"), place.otherwise(pl.lit(',"offset":')), OFFSET, pl.lit("}")

@@ -68,11 +68,16 @@ class StepTask(Task):
 
     def turn(self) -> None:
         if not self._sliced:
-            reached = self.shard.advance(Moment(self.clock.time, self.host.wall()))
+            reached = self.shard.advance(Moment(self._next_stop(), self.host.wall()))
             self._sliced = reached < self.clock.time
             self._pass_on()
             self.changed |= self._sliced or reached > self.progress.clock or bool(self.store.changes)
             self.progress.clock = max(self.progress.clock, reached)
+
+    def _next_stop(self) -> int:
+        """The end of an input only closes what is open, so all that fell due up to its last event comes first."""
+        last = self.clock.state.last
+        return last if self.clock.time == END and self.progress.clock < last else self.clock.time
 
     def _pass_on(self) -> None:
         emitted, self._out.emitted = self._out.emitted, []

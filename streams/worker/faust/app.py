@@ -3,7 +3,7 @@
 import asyncio
 import logging
 from collections.abc import AsyncIterable
-from typing import cast
+from typing import Any, cast
 
 import faust
 from faust.stores import STORES
@@ -38,7 +38,7 @@ class App(faust.App):
         self._partitions: dict[str, Partitions] = {}
         for node in driver.pipeline.stateful:
             table = self.Table(node.name, changelog_topic=self.topic(node.changelog))
-            self._partitions[node.name] = cast(faust.Table[bytes, bytes], table).data
+            self._partitions[node.name] = cast(Any, table).data
             self.agent(self.topic(node.topic, schema=Batches(), acks=False), name=node.name)(self._agent)
 
     def open_store(self, node: Node, partition: int) -> Store:
