@@ -2,7 +2,7 @@
 
 import json
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, Self
 
@@ -19,6 +19,8 @@ MAX_PARTS = 32
 @dataclass(frozen=True)
 class Path:
     parts: tuple[str | int, ...]
+    optional: bool = field(default=False, compare=False, repr=False)
+    """The user did not name it, so its absence is not worth a warning."""
 
     @classmethod
     def parse(cls, text: str) -> Self:

@@ -69,7 +69,7 @@ def _table(
     found = f"the header on line {layout.header_ends} has {', '.join(map(repr, layout.names))[:500]}"
     if time and column_name(time) in wanted - set(layout.names):
         raise Unreadable(f"no column {column_name(time)!r} for the source's `time`; {found}")
-    if absent := wanted - set(layout.names):
+    if absent := wanted - set(layout.names) - {column_name(path) for path in paths if path.optional}:
         _warn_once(f"no column {', '.join(map(repr, sorted(absent)))}, so it counts as missing; {found}")
     yield from csv_records(chain([first], text), layout)
 

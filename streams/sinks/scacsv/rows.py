@@ -19,7 +19,7 @@ ROW_TIME, TIME_TEXT = "row_time", "time_text"
 START, STOP, DUE = "start", "stop", "due"
 """The row's interval, and the clock at which no more rows are expected for it. Without a width: 0, 0 and `END`."""
 
-MARKER, TIMESTAMP = Path(("SCAWindowMarker",)), Path(("timestamp",))
+MARKER, TIMESTAMP = Path(("SCAWindowMarker",), optional=True), Path(("timestamp",), optional=True)
 LONGEST_WINDOW = 31 * DAY
 
 
@@ -81,4 +81,4 @@ def _complete_at(stop: pl.Expr) -> pl.Expr:
 
 
 def _title(field: Path) -> str:
-    return "".join(f"[{part}]" if isinstance(part, int) else f".{part}" for part in field.parts).removeprefix(".")
+    return "".join(f"[{part}]" if isinstance(part, int) else f".{part}" for part in field.parts)[1:] or field.name

@@ -169,6 +169,14 @@ def test_a_row_without_a_readable_time_is_a_dead_letter(start, contents):
     assert "time_field_format" in unreadable and "missing" in missing
 
 
+def test_events_without_a_timestamp_go_by_their_own_time_with_no_warning(start, contents, tmp_path, caplog):
+    (tmp_path / "events.csv").write_text("at,n\n2024-03-04 10:00,1\n")
+    run = start(source={"time": ".at"})
+    run.send_files("events", tmp_path / "events.csv")
+    run.finish()
+    assert (contents(), caplog.messages) == ({"100000__100000": ["1"]}, [])
+
+
 def test_rows_keep_their_header_when_the_fields_are_edited(start, pipeline, tables):
     run = start()
     run.send("events", at("10:00"))
