@@ -3,14 +3,16 @@
 from dataclasses import dataclass
 from typing import Literal
 
+import msgspec
 import polars as pl
 
 from streams.events import values
 from streams.events.batch import Batch
+from streams.events.fields import decode_each
 from streams.events.operators import EXACT_FLOATS, wide_whole
 from streams.events.paths import Path
 
-TypeName = Literal["integer", "number", "boolean", "string"]
+TypeName = Literal["integer", "number", "boolean", "string", "json"]
 TRUTHS = dict.fromkeys(("true", "t", "yes", "y", "1"), "true") | dict.fromkeys(("false", "f", "no", "n", "0"), "false")
 
 
@@ -25,9 +27,9 @@ class Conversion:
 
     def evaluate(self, batch: Batch) -> pl.DataFrame:
         given = self.path.value
-        wrong = pl.col("value").is_null() & (given.str.strip_chars('" ') != "")
-        article = "an" if self.type == "integer" else "a"
-        reason = pl.concat_str(pl.lit(f"{self.path} is not {article} {self.type}: "), given.str.head(100))
+        wrong = pl.col("value").is_null() & ~given.str.strip_chars('" ').is_in(["", "null"])
+        kind = {"integer": "an integer", "json": "JSON"}.get(self.type, f"a {self.type}")
+        reason = pl.concat_str(pl.lit(f"{self.path} is not {kind}: "), given.str.head(100))
         return batch.with_columns(value=self._converted(given)).select("value", problem=pl.when(wrong).then(reason))
 
     def _converted(self, given: pl.Expr) -> pl.Expr:
@@ -45,3 +47,9 @@ class Conversion:
                 return word.replace_strict(TRUTHS, default=None, return_dtype=pl.String)
             case "string":
                 return pl.when(values.is_text(given)).then(given).otherwise(values.from_text(given))
+            case "json":
+                return values.text(given).map_batches(_parsed, return_dtype=pl.String, is_elementwise=True)
+
+
+def _parsed(texts: pl.Series) -> pl.Series:
+    return values.column(decode_each(msgspec.json.decode, texts.fill_null("null").to_list())[0])

@@ -71,7 +71,7 @@ class SourceShaping(Shaping):
     explode: Target | None = None
     """A list, each element of which becomes an event with the element in the list's place."""
     types: dict[Target, TypeName] = Field(default={})
-    """Fields to convert to `integer`, `number`, `boolean` or `string`."""
+    """Fields to convert to `integer`, `number`, `boolean` or `string`, or to parse as `json`."""
 
     @cached_property
     def _conversions(self) -> tuple[Edit, ...]:

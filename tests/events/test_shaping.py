@@ -49,6 +49,11 @@ def test_set_nests_dotted_names_and_writes_null_for_a_missing_operand():
     assert result == [{"a": {"x": 1, "y": None}, "b": {"c": True}, "d": "text"}]
 
 
+def test_a_quoted_name_is_set_as_one_key_and_found_under_either_spelling():
+    assert shaped([{"a": {"b": 1}}], set={'"a.b"': 2}) == [{"a": {}, "a.b": 2}]
+    assert through({"set": {'"a.b"': 2}}, [{"a": {"b": 1}}], ["a.b"])[0][".a.b"].to_list() == ["2"]
+
+
 def test_drop_and_keep_reach_flat_dotted_keys():
     event = {"user.name": "x", "user": {"mail": "y"}, "username": 1, "host.ip": 2, "host.os": 3}
     assert shaped([event], drop=["user", "host.ip"]) == [{"username": 1, "host.os": 3}]
@@ -126,6 +131,7 @@ def test_dead_letters_from_a_long_list_do_not_each_copy_the_message():
         ("integer", ["17850.0", " 7 ", "9007199254740993.00", 3.0, "1e3", "-007"], [17850, 7, 2**53 + 1, 3, 1000, -7]),
         ("number", ["2.55", "9007199254740993", ".5", ""], [2.55, 2**53 + 1, 0.5, None]),
         ("boolean", ["TRUE", "no", 1, False], [True, False, True, False]),
+        ("json", ['{"x": [1, 1]}', [2], "null"], [{"x": [1, 1]}, [2], None]),
         ("string", [7, "a", {"b": "c"}], ["7", "a", '{"b":"c"}']),
     ],
 )
@@ -156,7 +162,7 @@ def test_mistakes_are_refused(shaping, message):
 
 
 NAMES = ["a", "b", "a.b", "a.c", "a.b.c", "b.a", '"a.b"']
-names = st.sampled_from(NAMES)
+names, plain = st.sampled_from(NAMES), st.sampled_from(NAMES[:-1])
 nested = st.recursive(
     st.integers(0, 9) | st.lists(st.integers(0, 9), max_size=2),
     lambda inner: st.dictionaries(st.sampled_from("abc"), inner, max_size=3),
@@ -165,9 +171,7 @@ nested = st.recursive(
 flat = st.dictionaries(st.sampled_from(["a.b.c", "a.c", "b.a"]), st.integers(0, 9))
 shapings = st.builds(
     dict.__or__,
-    st.fixed_dictionaries(
-        {}, optional={"explode": st.sampled_from(NAMES[:-1]), "set": st.dictionaries(names, names.map(".".__add__))}
-    ),
+    st.fixed_dictionaries({}, optional={"explode": plain, "set": st.dictionaries(plain, names.map(".".__add__))}),
     st.dictionaries(st.sampled_from(["keep", "drop"]), st.lists(names, min_size=1, max_size=3), max_size=1),
 )
 
