@@ -8,6 +8,7 @@ from streams.events.errors import Failure, Outage
 from streams.events.settings import DAY, HOUR
 from streams.flow.router import LARGEST_RECORD
 from streams.pipeline.graph import Pipeline
+from streams.sinks.contract import TopicSink
 
 log = logging.getLogger(__name__)
 
@@ -48,6 +49,7 @@ def all_topics(pipeline: Pipeline, known: dict[str, int]) -> Topics:
 
 def provide(cluster: Cluster, pipeline: Pipeline) -> dict[str, int]:
     """Creates what is missing, with the broker's default replication, and returns every topic's partition count."""
+    prepare_sinks(pipeline)
     known = cluster.topics()
     cluster.create(all_topics(pipeline, known))
     for source in pipeline.sources.values():
@@ -61,8 +63,16 @@ def provide(cluster: Cluster, pipeline: Pipeline) -> dict[str, int]:
 
 
 def record_limits(cluster: Cluster, pipeline: Pipeline) -> dict[str, int]:
-    limits = dict.fromkeys(output_topics(pipeline), USUAL_RECORD_LIMIT)
-    for topic in limits:
-        with suppress(Outage, Failure):  # reading a topic's settings takes a right that writers often lack
-            limits[topic] = min(int(cluster.setting(topic, "max.message.bytes")), LARGEST_RECORD)
-    return limits
+    return {topic: record_limit(cluster, topic) for topic in output_topics(pipeline)}
+
+
+def record_limit(cluster: Cluster, topic: str) -> int:
+    with suppress(Outage, Failure):  # reading a topic's settings takes a right that writers often lack
+        return min(int(cluster.setting(topic, "max.message.bytes")), LARGEST_RECORD)
+    return USUAL_RECORD_LIMIT
+
+
+def prepare_sinks(pipeline: Pipeline) -> None:
+    for node in pipeline.sinks.values():
+        if isinstance(node.sink, TopicSink):
+            node.sink.prepare()

@@ -11,6 +11,7 @@ from streams.events.errors import Failure, Mistake, Outage
 COMMANDS = (
     "run",
     "preview",
+    "feed",
     "tail",
     "validate",
     "reset",

@@ -19,6 +19,7 @@ def validate(
     if connect:
         from streams.broker.cluster import Cluster
         from streams.broker.layout import check_layout, read_layout
+        from streams.formats.avro.registry import Registry
         from streams.sinks.contract import OutsideSink
 
         problems, layout = [], {}
@@ -29,6 +30,11 @@ def validate(
                 if source.topic not in topics:
                     print(f"{source.name}: there is no topic {source.topic} yet; a worker will create it")
         except (Outage, Failure) as problem:
+            problems.append(str(problem))
+        try:
+            if pipeline.settings.schema_registry:
+                Registry(pipeline.settings.schema_registry).check()
+        except Outage as problem:
             problems.append(str(problem))
         for node in pipeline.sinks.values():
             try:

@@ -3,36 +3,44 @@
 import codecs
 from typing import Literal, Self
 
-from pydantic import Field, SecretStr, field_validator, model_validator
+from pydantic import Field, field_validator, model_validator
 
-from streams.events.settings import NamedFile, Settings
+from streams.events.settings import Settings
+from streams.formats.avro.format import PlainAvro, RegistryAvro
+from streams.formats.avro.registry import Registry
+from streams.formats.avro.settings import RegistrySettings as RegistrySettings
+from streams.formats.avro.settings import SchemaFile
 from streams.formats.contract import Format
+from streams.formats.debezium import Debezium
 from streams.formats.json import Json
+from streams.formats.otlp import OtlpJson
+
+JSON_FORMATS: dict[str, Format] = {"json": Json(), "otlp_json": OtlpJson(), "debezium": Debezium()}
 
 
-class RegistrySettings(Settings):
-    url: str = Field(pattern=r"^https?://[^@\s]+$")
-    """The address of a schema registry that speaks Confluent's API."""
-    username: str | None = None
-    """The user for basic authentication."""
-    password: SecretStr | None = None
-    """That user's password."""
-    password_file: NamedFile | None = None
-    """A file that holds the password."""
-    ca: NamedFile | None = None
-    """A PEM file of the authorities to trust, in place of the usual ones."""
+class MessageSettings(Settings):
+    """What sources and Kafka sinks share."""
+
+    format: str
+    avro_schema: SchemaFile | None = Field(default=None, alias="schema")
+    """An Avro schema file, or a shipped one such as `streams:metric`."""
+    framing: Literal["confluent", "single_object", "plain"] | None = None
+    """What comes before each Avro record. By default `confluent` where there is a `schema_registry`."""
 
     @model_validator(mode="after")
-    def _has_a_whole_login(self) -> Self:
-        if self.password and self.password_file:
-            raise ValueError("give password or password_file, not both")
-        if bool(self.username) != bool(self.password or self.password_file):
-            raise ValueError("a login needs both a username and a password or password_file")
+    def _has_avro_options_only_for_avro(self) -> Self:
+        if self.format != "avro" and (self.avro_schema or self.framing):
+            raise ValueError("schema and framing are for `format: avro`")
         return self
 
+    def registry_in_use(self, registry: RegistrySettings | None) -> RegistrySettings | None:
+        if self.framing == "confluent" and not registry:
+            raise ValueError("`framing: confluent` needs a `schema_registry`")
+        return registry if self.format == "avro" and self.framing in (None, "confluent") else None
 
-class FormatSettings(Settings):
-    format: Literal["json"] = "json"
+
+class FormatSettings(MessageSettings):
+    format: Literal["json", "avro", "otlp_json", "debezium"] = "json"
     """How the topic's messages are written."""
     encoding: str = "utf-8"
     """The character encoding of text files, such as `cp1252` or `utf-16`."""
@@ -51,8 +59,14 @@ class FormatSettings(Settings):
         return codecs.lookup(name).name
 
     def decoder(self, registry: RegistrySettings | None) -> Format:
-        return Json()
+        if self.format != "avro":
+            return self.json_decoder()
+        if registry := self.registry_in_use(registry):
+            return RegistryAvro(Registry(registry), self.avro_schema)
+        if not self.avro_schema:
+            raise ValueError("`format: avro` needs a `schema_registry`, or `schema: FILE`")
+        return PlainAvro(self.avro_schema)
 
     def json_decoder(self) -> Format:
-        """What reads the records of a JSON file."""
-        return Json()
+        """What reads JSON for this source, as from a file."""
+        return JSON_FORMATS.get(self.format, JSON_FORMATS["json"])

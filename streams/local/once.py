@@ -4,7 +4,7 @@ from pathlib import Path as File
 
 from streams.broker.cluster import Cluster, patiently
 from streams.broker.publisher import Publisher
-from streams.broker.topics import dead_letter_topic, output_topics, record_limits
+from streams.broker.topics import dead_letter_topic, output_topics, prepare_sinks, record_limits
 from streams.flow.router import Records
 from streams.flow.tally import Tally
 from streams.local.inputs import Files, Stretch
@@ -31,6 +31,7 @@ def run_once(pipeline: Pipeline, files: Files | None) -> Tally:
         cluster = Cluster(pipeline.settings.kafka, pipeline.name)
         inputs = files or Stretch(cluster, pipeline)
         patiently(lambda: cluster.create(topics))
+        patiently(lambda: prepare_sinks(pipeline))
         limits = record_limits(cluster, pipeline)
         publisher = Publisher(cluster, limits.values())
 

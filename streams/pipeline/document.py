@@ -22,6 +22,7 @@ TEXT_TAGS = ("tag:yaml.org,2002:str", "tag:yaml.org,2002:timestamp", "tag:yaml.o
 class Document:
     file: str
     lines: dict[Place, int] = field(default_factory=dict)
+    texts: dict[Place, str] = field(default_factory=dict, repr=False)
     mistakes: list[tuple[int, str]] = field(default_factory=list)
     unexpanded: set[Place] = field(default_factory=set)
 
@@ -65,7 +66,8 @@ class Document:
         if isinstance(node, MappingNode):
             return self._mapping(node, place, constructor)
         if node.tag in TEXT_TAGS:
-            return VARIABLE.sub(lambda match: self._variable(match, place), node.value)
+            self.texts[place] = VARIABLE.sub(lambda match: self._variable(match, place), node.value)
+            return self.texts[place]
         try:
             return constructor.construct_object(node)
         except ValueError:

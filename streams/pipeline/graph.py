@@ -13,6 +13,7 @@ from streams.pipeline.document import Place
 from streams.pipeline.loading import PipelineFile, check, stream_name
 from streams.pipeline.mistakes import suggestion
 from streams.pipeline.nodes import Node, ReadingNode, SinkNode, SourceNode, StepNode
+from streams.pipeline.schema_check import check_paths
 from streams.pipeline.source import Source
 from streams.sinks.contract import OutsideSink, SinkSettings, TopicSink
 from streams.steps.contract import RESULTS, Context, Step, StepSettings
@@ -31,6 +32,9 @@ class Pipeline:
         for section, add in (("sources", self._add_source), ("steps", self._add_step), ("sinks", self._add_sink)):
             for name in getattr(file, section):
                 self._attempt((section, name), add)
+        for name, node in self.sources.items():
+            readers = [reader.name.partition(".")[0] for reader in self.readers(name)]
+            check_paths(file.document, node.source, readers, self.source_paths(name))
         file.document.raise_mistakes()
 
     @classmethod

@@ -31,6 +31,9 @@ class TopicSink(Sink):
 
     topic: str
 
+    def prepare(self) -> None:
+        """Called before a run starts, for what needs another system. A call that raises `Outage` is repeated."""
+
 
 class Writer(ABC):
     """Writes one outbox partition, in a background thread, one call at a time.

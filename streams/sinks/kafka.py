@@ -10,46 +10,68 @@ from streams.events.batch import DOCUMENT, ID, KEY, Batch
 from streams.events.keys import SEPARATOR
 from streams.events.paths import EVENT
 from streams.events.report import Report
+from streams.formats.avro.writer import AvroWriter
+from streams.formats.settings import MessageSettings
 from streams.sinks.contract import VALUE, SinkSettings, TopicSink
 from streams.steps.contract import Context
 
 
-class KafkaSettings(SinkSettings):
+class KafkaSettings(SinkSettings, MessageSettings):
     type: Literal["kafka"]
     topic: str = Field(pattern=r"^[A-Za-z0-9._-]{1,249}$")
     """The topic to write to."""
-    format: Literal["json"] = "json"
+    format: Literal["json", "avro"] = "json"
     """How the values are written."""
 
     def build(self, context: Context) -> TopicSink:
-        return KafkaSink(self.topic)
+        if self.format == "json":
+            return KafkaSink(self.topic)
+        if not self.avro_schema:
+            raise ValueError("`format: avro` needs `schema: FILE`, or a shipped one such as `schema: streams:result`")
+        registry = self.registry_in_use(context.registry)
+        return KafkaSink(self.topic, AvroWriter(self.avro_schema, self.topic, registry, self.framing))
 
 
 class KafkaSink(TopicSink):
     paths = (EVENT,)
 
-    def __init__(self, topic: str) -> None:
-        self.topic = topic
+    def __init__(self, topic: str, avro: AvroWriter | None = None) -> None:
+        self.topic, self._avro = topic, avro
+
+    def prepare(self) -> None:
+        if self._avro:
+            self._avro.prepare()
 
     def route(self, batch: Batch, report: Report) -> pl.DataFrame:
-        return pl.DataFrame({KEY: _record_keys(batch).cast(pl.Binary), VALUE: documents_with_id(batch).cast(pl.Binary)})
+        written = documents_with_id(batch)
+        if self._avro:
+            messages, problems = self._avro.messages(written.to_list())
+            batch = report.screen_rows(batch.with_columns(pl.Series(VALUE, messages, pl.Binary)), problems)
+            written = batch[VALUE]
+            if left_out := self._avro.left_out(batch[DOCUMENT].drop_nulls().head(1).to_list()):
+                report.notices.add(f"its schema has no field {', '.join(left_out)}, so that is not written")
+        return pl.DataFrame({KEY: _record_keys(batch).cast(pl.Binary), VALUE: written.cast(pl.Binary)})
 
 
 def documents_with_id(batch: Batch) -> pl.Series:
     """Each document on one line, with `_id` first if the batch has `ID`. A delete stays null."""
     documents = batch[DOCUMENT]
-    if documents.str.contains(r"[\r\n]").any():
+    if documents.str.contains("\n|\r").any():
         # JSON has line breaks only between tokens.
         documents = documents.str.replace_all(r"[\r\n]\s*", "")
     if ID not in batch.columns:
         return documents
-    document, name = pl.col(DOCUMENT), pl.col(ID)
-    members = document.str.strip_chars_start().str.strip_prefix("{").str.strip_chars_start()
-    comma = pl.when(members.str.starts_with("}")).then(pl.lit("")).otherwise(pl.lit(","))
-    needs_escapes = batch[ID].str.contains(r'["\\\x00-\x1f]').any()
-    opening = ['{"_id":', values.from_text(name)] if needs_escapes else ['{"_id":"', name, '"']
-    with_id = pl.concat_str(*(pl.lit(part) if isinstance(part, str) else part for part in opening), comma, members)
-    return pl.DataFrame([documents, batch[ID]]).select(pl.coalesce(with_id, document).alias(DOCUMENT)).to_series()
+    document, name = pl.lit(documents), pl.lit(batch[ID])
+    if documents.str.starts_with('{"').all() and not batch[ID].str.contains(r'["\\\x00-\x1f]').any():
+        # Nothing to escape or to trim, which saves half the work.
+        parts = [pl.lit('{"_id":"'), name, pl.lit('",'), document.str.strip_prefix("{")]
+    else:
+        parts = [
+            pl.lit('{"_id":'),
+            values.from_text(name),
+            document.str.replace(r"^\s*\{\s*", ",").str.replace("^,}", "}"),
+        ]
+    return pl.select(pl.coalesce(pl.concat_str(parts), document).alias(DOCUMENT)).to_series()
 
 
 def _record_keys(batch: Batch) -> pl.Series:

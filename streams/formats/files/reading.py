@@ -9,10 +9,11 @@ from collections.abc import Collection, Iterator
 from functools import cache
 from itertools import chain
 from pathlib import PurePath
-from typing import IO
+from typing import IO, Any
 
 from streams.events.errors import Failure
 from streams.events.paths import EVENT, ORIGIN_FIELDS, Path
+from streams.formats.files import container
 from streams.formats.files.csv import NOT_IN_ENCODING, UNDECODED, column_name, csv_records
 from streams.formats.files.json import json_records
 from streams.formats.files.layout import SAMPLE_LINES, sniff
@@ -34,12 +35,15 @@ def records_of(
 ) -> Iterator[Records]:
     """`paths` and `time` are the fields that the pipeline reads, by which a CSV file's header is known."""
     try:
-        content = io.BufferedReader(stream)  # type: ignore[type-var]
+        content: io.BufferedReader[Any] = io.BufferedReader(stream)  # type: ignore[type-var]
         if content.peek().startswith(GZIP):
             content = io.BufferedReader(gzip.GzipFile(fileobj=content))
         for magic, kind in NOT_TEXT.items():
             if content.peek().startswith(magic):
                 raise Unreadable(f"this is {kind}; save it as CSV, JSON or Avro")
+        if content.peek().startswith(container.MAGIC):
+            yield from container.container_records(content, settings.avro_schema)
+            return
         text = as_text(content, settings.encoding)
         start = text.read(BLOCK_CHARACTERS)
         if "\0" in start[:4]:

@@ -1,0 +1,1 @@
+"""Avro, decoded a batch at a time."""
