@@ -1,14 +1,17 @@
 """Turns the states of windows into the documents of results and alerts."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
+from itertools import product
 
 import polars as pl
 
 from streams.events import values
 from streams.events.batch import DOCUMENT, ID, KEY, TIME, Batch
+from streams.events.fields import with_fields
 from streams.events.keys import SEPARATOR, digest, key_fields
-from streams.events.paths import Path
+from streams.events.paths import EVENT, Path
 from streams.events.times import iso
+from streams.steps.accumulators.metrics import KIND, TYPE
 from streams.steps.aggregate.columns import COUNT, END, FLUSHED, START
 from streams.steps.aggregate.formula import Formula
 from streams.steps.contract import Context
@@ -24,13 +27,16 @@ WINDOW_FIELDS = {
     ]
 }
 EVENT_COUNT = Path(("metadata", "aggregate", "event_count"))
+RESERVED = [Path(("_id",)), TIMESTAMP, Path(("metadata", "aggregate")), Path(("metadata", "alert"))]
 
 
 class Documents:
     """Its frames have `KEY`, `START`, `END`, `FLUSHED`, `COUNT` and the columns of `Formula.render`."""
 
-    def __init__(self, context: Context, group_by: Sequence[Path], formula: Formula) -> None:
-        self.formula = formula
+    def __init__(self, context: Context, group_by: Sequence[Path], formula: Formula, window_id: Sequence[str]) -> None:
+        """The columns of `window_id` tell a key's windows apart."""
+        self._formula = formula
+        self.step, self.group_by = context.name, group_by
         self.name = values.encode([context.pipeline, context.name])
         self.envelope = {
             TIMESTAMP: _by_distinct(pl.col(START)),
@@ -38,19 +44,41 @@ class Documents:
             **{path: pl.col(column).cast(pl.String) for path, column in WINDOW_FIELDS.items()},
         }
         """The JSON text of each field that surrounds the results."""
-        identity = pl.concat_str(pl.lit(self.name), KEY, START, separator=SEPARATOR)
+        self.full = formula.document(self.envelope).alias(DOCUMENT)
+        self.bare = values.json_object(self.envelope).alias(DOCUMENT)
+        """A document without results, which needs no columns of the formula's."""
+        identity = pl.concat_str(pl.lit(self.name), KEY, *window_id, separator=SEPARATOR)
         self._result = [
             pl.col(KEY),
             (pl.col(END) - 1).alias(TIME),
             digest(identity).alias(ID),
-            formula.document(self.envelope).alias(DOCUMENT),
+            self.full,
         ]
 
     def results(self, windows: pl.DataFrame) -> Batch:
         return windows.select(self._result)
 
+    def with_fields(self, windows: pl.DataFrame, paths: Collection[Path]) -> pl.DataFrame:
+        """Adds a column for each of these fields of the documents, for conditions to read."""
+        around = {
+            field.name: pl.when(value != "null").then(value)
+            for field, value in self.envelope.items()
+            if any(path.within(field) for path in paths)
+        }
+        return with_fields(windows.with_columns(**around) if around else windows, paths)
+
     def mapping(self) -> dict[Path, str]:
-        return {TIMESTAMP: "date"} | dict.fromkeys(WINDOW_FIELDS, "long") | self.formula.mapping()
+        return {TIMESTAMP: "date"} | dict.fromkeys(WINDOW_FIELDS, "long") | self._formula.mapping()
+
+
+def check_fields(group_by: Sequence[Path], results: Collection[Path]) -> None:
+    """Refuses groups and results that would overwrite each other, or the fields that every result has."""
+    if EVENT in group_by or len(set(group_by)) < len(group_by):
+        raise ValueError("group_by names fields of the event, each once")
+    for own, taken in [*product([*group_by, *results], RESERVED), *product(results, group_by)]:
+        # A metric's type or kind is the same in the result as in the events.
+        if (own.within(taken) or taken.within(own)) and not (own == taken and own in (TYPE, KIND)):
+            raise ValueError(f"{own} would clash with a result's {taken}; give it another name, with set if need be")
 
 
 def _by_distinct(start: pl.Expr) -> pl.Expr:

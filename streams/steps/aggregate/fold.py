@@ -27,7 +27,10 @@ class Folded(Formula):
         self.paths, self.fields, self.columns, self.runs = [EVENT], [], [ACCUM], True
 
     def lift(self, batch: Batch, report: Report) -> Batch:
-        return batch.with_columns(pl.lit(None, pl.Binary).alias(ACCUM))
+        return batch.with_columns(**self.empty())
+
+    def empty(self) -> dict[str, pl.Expr]:
+        return {ACCUM: pl.lit(None, pl.Binary)}
 
     def absorb(self, rows: pl.DataFrame, by: Sequence[str], report: Report, *, stepwise: bool) -> pl.DataFrame:
         groups = rows.with_row_index(ROW).with_columns((pl.col(ROW).first().over(by).rank("dense") - 1).alias(GROUP))

@@ -55,6 +55,10 @@ class Formula(ABC):
     def document(self, envelope: Mapping[Path, pl.Expr]) -> pl.Expr:
         """The JSON of a rendered row, together with the fields of the envelope."""
 
+    @abstractmethod
+    def empty(self) -> dict[str, pl.Expr]:
+        """The state columns of a window without events."""
+
     def only(self, paths: Collection[Path]) -> "Formula":
         """A formula over the same state that need give no more than these fields."""
         return self
@@ -103,6 +107,9 @@ class Accumulated(Formula):
             metadata[TRUNCATED] = truncated.fill_null("[]")
         head = {path: value for path, value in envelope.items() if path not in metadata}
         return values.json_object(head | self._results.fields | head | metadata)
+
+    def empty(self) -> dict[str, pl.Expr]:
+        return self._results.empty()
 
     def only(self, paths: Collection[Path]) -> Formula:
         return Accumulated(self._results.only(paths))

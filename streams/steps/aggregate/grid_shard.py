@@ -1,16 +1,21 @@
-"""One partition of a step with tumbling or sliding windows."""
+"""The tumbling or sliding windows of one partition."""
 
 import msgspec
 import polars as pl
 
+from streams.events import batch
 from streams.events.batch import NEVER
 from streams.state.store import Store
-from streams.steps.accumulators.contract import SPAN
-from streams.steps.aggregate.columns import END, FLUSHED, LAST_END, START
+from streams.steps.aggregate.alerts.grid import GridAlerts
+from streams.steps.aggregate.alerts.ledger import Ledger
+from streams.steps.aggregate.columns import END
+from streams.steps.aggregate.empties import Fill
+from streams.steps.aggregate.intake import Intake
 from streams.steps.aggregate.panes import Panes
-from streams.steps.aggregate.piles import ALL_KEYS, LEAF_WEIGHT, Band
 from streams.steps.aggregate.plan import Plan
-from streams.steps.aggregate.windows import Grid
+from streams.steps.aggregate.rounds import Load, Round, last_of_round
+from streams.steps.aggregate.storage.bands import ALL_KEYS
+from streams.steps.aggregate.storage.frames import extent
 from streams.steps.contract import RESULTS, Moment, Outputs, Shard
 
 PROGRESS = b"closed"
@@ -21,40 +26,47 @@ class Progress(msgspec.Struct, array_like=True):
     """Every window up to this end has given its results."""
     band: int = 0
     """The next has given those of the keys below this band."""
+    until: int = NEVER
+    """Windows up to this end need a round even if they are empty."""
 
 
 class GridShard(Shard):
-    """Closes windows in rounds: many small windows at once, or one band of a large window's keys."""
-
-    def __init__(self, plan: Plan, grid: Grid, store: Store, out: Outputs) -> None:
-        self._plan, self._grid, self._store, self._out = plan, grid, store, out
+    def __init__(self, plan: Plan, ledger: Ledger, store: Store, out: Outputs) -> None:
+        self._plan, self._ledger, self._store, self._out = plan, ledger, store, out
+        self._grid = grid = plan.window.grid
+        self._bounds = grid.bounds(plan.grace)
         self._saved = store.get(PROGRESS)
         self._progress = msgspec.msgpack.decode(self._saved, type=Progress) if self._saved else Progress()
         self._panes = Panes(store, grid, plan.formula)
+        self._fill = Fill(plan.fill, grid.slide, store)
+        self._alerts = GridAlerts(plan, grid, ledger, store)
+        self._intake = Intake(plan, grid, self._panes, self._alerts, out)
         self._next = self._next_end()
-        self._bounds = {
-            START: pl.col(END) - grid.interval,
-            FLUSHED: pl.col(END) + plan.grace,
-            SPAN: pl.lit(grid.interval, pl.Int64),
-        }
 
     def take(self, rows: pl.DataFrame, now: Moment) -> None:
         self._skip_empty(now.clock)
-        self._panes.add(self._in_time(rows, self._grid.first_end(now.clock - self._plan.grace)))
+        self._intake.take(rows, self._progress.closed)
         self._next = self._next_end()
 
     def due(self) -> int | None:
         return None if self._next is None else self._next + self._plan.grace
 
     def advance(self, now: Moment) -> int:
-        if self._next is not None and self._next <= (closable := self._closable(now.clock)):
-            self._close_round(self._next, closable)
+        if now.clock == batch.END:
+            self._progress.until = NEVER
             self._next = self._next_end()
-        due = self.due()
-        return now.clock if due is None else min(now.clock, due - 1)
+        if self._next is not None and self._next <= self._closable(now.clock):
+            self._close(self._plan_round(self._next, now.clock))
+            self._next = self._next_end()
+        if (due := self.due()) is not None and due <= now.clock:
+            return due - 1
+        self._alerts.release()
+        return now.clock
 
     def flush(self) -> None:
         self._panes.flush()
+        self._fill.table.flush()
+        self._alerts.flush()
         if (saved := msgspec.msgpack.encode(self._progress)) != self._saved:
             self._store.put(PROGRESS, saved)
             self._saved = saved
@@ -72,47 +84,56 @@ class GridShard(Shard):
 
     def _next_end(self) -> int | None:
         following = self._progress.closed + self._grid.slide
-        if self._progress.band:
+        if self._progress.band or following <= self._progress.until:
             return following
         earliest = self._panes.earliest()
         return None if earliest is None else max(earliest, following)
 
-    def _in_time(self, rows: pl.DataFrame, first_open: int) -> pl.DataFrame:
-        """Sets the late rows aside. Routing has found most of them, but idleness may have closed a window since."""
-        earliest: int = rows[END].min()  # type: ignore[assignment]
-        if earliest < first_open:
-            rows = rows.with_columns(pl.col(END).clip(lower_bound=first_open))
-        if (late := rows[END] > rows[LAST_END]).any():
-            self._plan.late.report(rows.filter(late), self._out)
-            return rows.filter(~late)
-        return rows
+    def _plan_round(self, first: int, clock: int) -> Round:
+        low, slide, final = self._progress.band, self._grid.slide, clock == batch.END
+        band = min(
+            self._panes.band_from(low, first),
+            self._alerts.priors.band_from(low, first),
+            self._fill.table.band_from(low),
+            self._ledger.band_from(low),
+        )
+        if band != ALL_KEYS:
+            return Round(band, first, first, slide, final)
+        loads = [load._replace(last=load.last + (0 if final else self._fill.reach)) for load in self._panes.loads()]
+        loads.append(Load(first, self._progress.until, self._fill.table.weight))
+        last = max(load.last for load in loads) if final else self._closable(clock)
+        return Round(band, first, last_of_round(first, last, slide, loads), slide, final)
 
-    def _close_round(self, first: int, closable: int) -> None:
-        band = self._panes.band_from(self._progress.band, first, first)
-        last = self._round_end(first, closable) if band == ALL_KEYS else first
-        self._close(band, first, last)
-        if band.high < ALL_KEYS.high:
-            self._progress = Progress(first - self._grid.slide, band.high)
-        else:
-            self._progress = Progress(last)
-            self._panes.drop(last)
-
-    def _round_end(self, first: int, closable: int) -> int:
-        """The last window that can close together with the first, within the bound on a round."""
-        slide, loads = self._grid.slide, self._panes.loads()
-        last = min(closable, max((until for _, until, _ in loads), default=first))
-        while last > first:
-            shares = (((min(until, last) - max(since, first)) // slide + 1) * size for since, until, size in loads)
-            if sum(share for share in shares if share > 0) <= LEAF_WEIGHT // 2:
-                break
-            last = first + (last - first) // slide // 2 * slide
-        return max(first, last)
-
-    def _close(self, band: Band, first: int, last: int) -> None:
-        states = self._panes.read(band, first, last)
-        if states is None or states.is_empty():
+    def _close(self, now: Round) -> None:
+        states = self._panes.read(now.band, now.first, now.last)
+        if states is not None and states.height and self._fill.reach:
+            self._need_rounds(extent(states[END])[1] + self._fill.reach)
+        self._need_rounds(self._alerts.close(self._emit(self._fill.extend(states, now), now), now))
+        if now.band.high < ALL_KEYS.high:
+            self._progress.closed, self._progress.band = now.first - now.slide, now.band.high
             return
-        if first < last:
+        self._progress.closed = self._fill.closed = self._ledger.closed = now.last
+        self._progress.band = 0
+        self._panes.drop(now.last)
+        self._alerts.priors.drop(now.last)
+        if now.final:
+            self._progress.until = NEVER
+        if self._progress.until <= now.last:
+            self._fill.table.clear()
+
+    def _emit(self, states: pl.DataFrame | None, now: Round) -> pl.DataFrame | None:
+        """Gives the windows rendered."""
+        if states is None or states.is_empty():
+            return None
+        formula = self._plan.formula
+        if formula.columns[0] not in states.columns:
+            states = states.with_columns(**formula.empty())
+        if now.first < now.last:
             states = states.sort(END)
-        windows = self._plan.formula.render(states.with_columns(**self._bounds), self._out)
+        windows = formula.render(states.with_columns(**self._bounds), self._out)
         self._out.emit(RESULTS, self._plan.documents.results(windows))
+        return windows
+
+    def _need_rounds(self, until: int | None) -> None:
+        if until is not None:
+            self._progress.until = max(self._progress.until, until)

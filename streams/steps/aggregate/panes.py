@@ -6,7 +6,10 @@ from streams.events.batch import KEY, NEVER
 from streams.state.store import Store
 from streams.steps.aggregate.columns import COUNT, END, LAST_END
 from streams.steps.aggregate.formula import Formula
-from streams.steps.aggregate.piles import Band, Piles, stack
+from streams.steps.aggregate.rounds import Load
+from streams.steps.aggregate.storage.bands import Band
+from streams.steps.aggregate.storage.frames import pick, stack
+from streams.steps.aggregate.storage.piles import Piles
 from streams.steps.aggregate.windows import Grid
 
 
@@ -19,23 +22,22 @@ class Panes:
         self._reach = (self._overlap - 1) * grid.slide
         self._by = [KEY, END, LAST_END] if self._reach else [KEY, END]
         self._columns = [*self._by, COUNT, *formula.columns]
-        self._piles = Piles(store, b"pane", self._merge, time=self._by[-1], read_together=self._overlap)
+        self._piles = Piles(store, b"pane", self.merge, time=self._by[-1], read_together=self._overlap)
         self.flush = self._piles.flush
 
     def add(self, rows: pl.DataFrame) -> None:
-        self._piles.add(pl.DataFrame([rows[column] for column in self._columns]))
+        self._piles.add(pick(rows, self._columns))
 
     def earliest(self) -> int | None:
         """No window with a row ends before this."""
         last = self._piles.earliest()
         return None if last is None else last - self._reach
 
-    def loads(self) -> list[tuple[int, int, int]]:
-        """For each pane: the first and the last window that it may count in, and its weight."""
-        return [(last - self._reach, last, weight) for last, weight in self._piles.weights().items()]
+    def loads(self) -> list[Load]:
+        return [Load(last - self._reach, last, weight) for last, weight in self._piles.weights().items()]
 
-    def band_from(self, low: int, first: int, last: int) -> Band:
-        return self._piles.band_from(low, first, last + self._reach)
+    def band_from(self, low: int, end: int) -> Band:
+        return self._piles.band_from(low, end, end + self._reach)
 
     def read(self, band: Band, first: int, last: int) -> pl.DataFrame | None:
         """The state of each window that ends from `first` to `last`, for a band of keys."""
@@ -48,7 +50,8 @@ class Panes:
     def drop(self, closed: int) -> None:
         self._piles.drop(closed)
 
-    def _merge(self, rows: pl.DataFrame) -> pl.DataFrame:
+    def merge(self, rows: pl.DataFrame) -> pl.DataFrame:
+        """One row for each key and pane."""
         return self._formula.combine(rows, self._by)
 
     def _windows(self, frames: list[pl.DataFrame], first: int, last: int) -> pl.DataFrame | None:

@@ -1,15 +1,43 @@
 """What a step's routing and its shards share, worked out once from the settings."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
+from streams.steps.aggregate.alerts.crossings import Crossings
+from streams.steps.aggregate.alerts.rules import Absent, Rule, Threshold
 from streams.steps.aggregate.documents import Documents
 from streams.steps.aggregate.formula import Formula
 from streams.steps.aggregate.late import LateEvents
+from streams.steps.aggregate.windows import Window
 
 
 @dataclass(frozen=True)
 class Plan:
+    window: Window
+    grace: int
+    fill: int
     formula: Formula
     documents: Documents
     late: LateEvents
-    grace: int
+    rules: Sequence[Rule]
+    partitions: int
+
+    @cached_property
+    def thresholds(self) -> list[Threshold]:
+        return [rule for rule in self.rules if isinstance(rule, Threshold)]
+
+    @cached_property
+    def absences(self) -> list[Absent]:
+        return [rule for rule in self.rules if isinstance(rule, Absent)]
+
+    @cached_property
+    def crossings(self) -> Crossings | None:
+        """None without early alerts."""
+        early = [rule for rule in self.thresholds if rule.early]
+        return Crossings(early, self.formula, self.documents) if early else None
+
+    @cached_property
+    def reads_events(self) -> bool:
+        """Whether some alert needs each event's time and clock."""
+        return bool(self.crossings or self.absences)

@@ -4,53 +4,68 @@ from collections.abc import Sequence
 
 import polars as pl
 
-from streams.events.batch import CLOCK, DOCUMENT, KEY, OFFSET, ORIGIN, TIME, Batch
+from streams.events.batch import CLOCK, KEY, OFFSET, ORIGIN, TIME, Batch
 from streams.events.keys import key_of
 from streams.events.paths import EVENT, Path
 from streams.state.store import Store
-from streams.steps.aggregate.columns import COUNT, END, LAST_END, OFFSETS
-from streams.steps.aggregate.grid_shard import GridShard
-from streams.steps.aggregate.piles import shrinks
+from streams.steps.aggregate.columns import ALERTS, COUNT, END, EXPECTED, LAST_END, OFFSETS
 from streams.steps.aggregate.plan import Plan
-from streams.steps.aggregate.windows import Grid
+from streams.steps.aggregate.sessions import ENDS
+from streams.steps.aggregate.shard import AggregateShard
+from streams.steps.aggregate.storage.frames import blend, extent, pick, shrinks
+from streams.steps.aggregate.windows import Session
 from streams.steps.contract import Outputs, Shard, Step
 
 
 class Aggregate(Step):
-    def __init__(self, plan: Plan, grid: Grid, group_by: Sequence[Path], fingerprint: dict[str, object]) -> None:
-        self._plan, self._grid, self._fingerprint = plan, grid, fingerprint
-        formula = plan.formula
-        self.paths = {*group_by, *formula.paths, *([EVENT] if plan.late.are_read else [])}
+    def __init__(self, plan: Plan, group_by: Sequence[Path], fingerprint: dict[str, object]) -> None:
+        self._plan, self._fingerprint = plan, fingerprint
+        formula, window = plan.formula, plan.window
+        read = {*formula.paths, *([EVENT] if plan.late.are_read else [])}
         self._place = {
             KEY: key_of([path.value for path in group_by]),
-            END: grid.first_end(pl.max_horizontal(TIME, pl.col(CLOCK) - plan.grace)),
-            LAST_END: grid.last_end(pl.col(TIME)),
+            END: window.grid.first_end(pl.max_horizontal(TIME, pl.col(CLOCK) - plan.grace)),
+            LAST_END: window.grid.last_end(pl.col(TIME)),
             COUNT: pl.lit(1, pl.Int64),
         }
-        self._combines_early = formula.mergeable and not plan.late.are_read
-        # The fields are for a dead letter, which gets those of the group from the key.
-        read = sorted(
-            {path.name for path in formula.paths if path not in group_by} | {DOCUMENT} & {p.name for p in self.paths}
-        )
-        self._shipped = [*self._place, *formula.columns, TIME, ORIGIN, OFFSET, *read]
+        if isinstance(window, Session):
+            self._place[ENDS] = window.end_when.holds() if window.end_when else pl.lit(False)
+            read.update(window.end_when.paths if window.end_when else ())
+        self.paths = {*group_by, *read}
+        # The fields are shipped for a dead letter, which gets those of the group from the key.
+        fields = sorted(path.name for path in read if path not in group_by)
+        times = [TIME, CLOCK] if plan.reads_events else [TIME]
+        self._shipped = [*self._place, *formula.columns, *times, ORIGIN, OFFSET, *fields]
+        needs_events = plan.late.are_read or plan.reads_events or isinstance(window, Session)
+        self._combines_first = formula.mergeable and not needs_events
+        self._unannounced = [rule.expected for rule in plan.absences if len(rule.expected)]
 
     def route(self, batch: Batch, out: Outputs) -> pl.DataFrame:
         rows = self._plan.formula.lift(batch, out).with_columns(**self._place)
-        if not self._plan.late.are_read and (late := rows[END] > rows[LAST_END]).any():
-            self._plan.late.report(rows.filter(late), out)
-            rows = rows.filter(~late)
-        if self._combines_early and shrinks(rows):
+        if not self._plan.late.are_read:
+            rows = self._plan.late.set_aside(rows, out)
+        if self._combines_first and shrinks(rows):
             return self._plan.formula.combine(rows, [KEY, END, LAST_END, ORIGIN], pl.col(OFFSET).alias(OFFSETS))
-        return pl.DataFrame([rows[column] for column in self._shipped])
+        rows = pick(rows, self._shipped)
+        return blend(rows, self._announcements(batch)) if self._unannounced else rows
 
     def open(self, store: Store, out: Outputs) -> Shard:
-        return GridShard(self._plan, self._grid, store, out)
+        return AggregateShard(self._plan, store, out)
 
     def fingerprint(self) -> dict[str, object]:
         return self._fingerprint
 
     def delay(self, output: str) -> int:
-        return self._plan.grace
+        window, grace = self._plan.window, self._plan.grace
+        if isinstance(window, Session):
+            return grace + window.gap
+        # An early alert has the time of its event, which may be anywhere in an open window.
+        return grace + (window.interval if output == ALERTS and self._plan.crossings else 0)
 
     def mapping(self) -> dict[Path, str]:
         return self._plan.documents.mapping()
+
+    def _announcements(self, batch: Batch) -> pl.DataFrame:
+        """Tells the shards of expected keys when the first batch began. Its clock would only tell them its end."""
+        keys, self._unannounced = pl.concat(self._unannounced), []
+        return keys.to_frame(KEY).with_columns(pl.lit(extent(batch[CLOCK])[0], pl.Int64).alias(EXPECTED))

@@ -8,6 +8,8 @@ from pydantic import AfterValidator, Field, model_validator
 
 from streams.events.conditions import Condition
 from streams.events.settings import DAY, SECOND, Duration, Settings, duration
+from streams.steps.accumulators.contract import SPAN
+from streams.steps.aggregate.columns import END, FLUSHED, START
 
 MOST_SLIDES = 1000
 Time = TypeVar("Time", int, pl.Expr)
@@ -33,6 +35,10 @@ class Grid:
     def last_end(self, time: Time) -> Time:
         """The end of the last window that holds `time`."""
         return time // self.slide * self.slide + self.interval
+
+    def bounds(self, grace: int) -> dict[str, pl.Expr]:
+        """The columns that follow from a window's `END`."""
+        return {START: pl.col(END) - self.interval, FLUSHED: pl.col(END) + grace, SPAN: pl.lit(self.interval, pl.Int64)}
 
 
 def _within_limits(interval: int) -> int:
@@ -86,6 +92,11 @@ class Session(Settings):
     """A session closes at this age, however busy it is."""
     end_when: Condition | None = None
     """An event that meets this is its session's last."""
+
+    @property
+    def grid(self) -> Grid:
+        """For lateness, each event is a window of one millisecond."""
+        return Grid(1, 1)
 
 
 Window = Annotated[Tumbling | Sliding | Session, Field(discriminator="type")]

@@ -1,0 +1,1 @@
+"""Alerts: what they watch for, the incidents that they open, and the documents that tell of them."""

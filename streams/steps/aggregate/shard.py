@@ -1,0 +1,70 @@
+"""One partition of an `aggregate` step: its windows, its absence alerts, and the incidents that they share."""
+
+import polars as pl
+
+from streams.events.batch import CLOCK, NEVER, TIME
+from streams.state.store import Store
+from streams.steps.aggregate.alerts.absence import Absence, prefix_of
+from streams.steps.aggregate.alerts.ledger import Ledger
+from streams.steps.aggregate.columns import END, EXPECTED
+from streams.steps.aggregate.grid_shard import GridShard
+from streams.steps.aggregate.plan import Plan
+from streams.steps.aggregate.session_shard import SessionShard
+from streams.steps.aggregate.storage.frames import extent
+from streams.steps.aggregate.windows import Session
+from streams.steps.contract import Moment, Outputs, Shard
+
+
+class AggregateShard(Shard):
+    def __init__(self, plan: Plan, store: Store, out: Outputs) -> None:
+        self._plan, self._out = plan, out
+        self._grid = plan.window.grid
+        self._ledger = ledger = Ledger(plan.rules, plan.documents, store, out)
+        for alert in ledger.removed:
+            store.delete_many([key for key, _ in store.scan(prefix_of(alert))])
+        self._absences = [Absence(rule, plan, ledger, store) for rule in plan.absences]
+        if isinstance(plan.window, Session):
+            windows: Shard = SessionShard(plan, plan.window, ledger, store, out)
+        else:
+            windows = GridShard(plan, ledger, store, out)
+        self._parts = [windows, *self._absences]
+
+    def take(self, rows: pl.DataFrame, now: Moment) -> None:
+        if EXPECTED in rows.columns:
+            for absence in self._absences:
+                absence.expect_from(extent(rows[EXPECTED])[0])
+            rows = rows.filter(pl.col(EXPECTED).is_null())
+        # Routing has found most late events, but idleness may have closed a window since.
+        first_open = self._grid.first_end(now.clock - self._plan.grace)
+        if rows.height and extent(rows[END])[0] < first_open:
+            rows = rows.with_columns(pl.col(END).clip(lower_bound=first_open))
+        rows = self._plan.late.set_aside(rows, self._out)
+        if rows.is_empty():
+            return
+        if self._plan.reads_events:
+            rows = _with_times(rows, now.clock)
+        for part in self._parts:
+            part.take(rows, now)
+
+    def due(self) -> int | None:
+        return min((due for part in self._parts if (due := part.due()) is not None), default=None)
+
+    def advance(self, now: Moment) -> int:
+        if self._ledger.removed:
+            self._ledger.retire(now.clock)
+            if self._ledger.removed:
+                return NEVER
+        return min([part.advance(now) for part in self._parts])
+
+    def flush(self) -> None:
+        for part in self._parts:
+            part.flush()
+        self._ledger.flush()
+
+
+def _with_times(rows: pl.DataFrame, clock: int) -> pl.DataFrame:
+    """Rows that were queued before an alert was added may lack what it reads."""
+    if CLOCK in rows.columns and not rows[CLOCK].has_nulls():
+        return rows
+    lacking = [pl.lit(None, pl.Int64).alias(column) for column in (TIME, CLOCK) if column not in rows.columns]
+    return rows.with_columns(lacking).with_columns(pl.col(CLOCK).fill_null(clock))

@@ -1,0 +1,42 @@
+"""Small operations on frames that need no query, which would cost more than they do."""
+
+from collections.abc import Iterable
+
+import polars as pl
+
+from streams.events.batch import KEY
+
+ROW_BYTES = 128
+WORTH_COMBINING = 2000
+
+
+def pick(frame: pl.DataFrame, columns: Iterable[str]) -> pl.DataFrame:
+    return pl.DataFrame([frame[column] for column in columns])
+
+
+def stack(frames: list[pl.DataFrame]) -> pl.DataFrame:
+    """Frames with the same columns, end to end."""
+    stacked = frames[0]
+    for frame in frames[1:]:
+        stacked = stacked.vstack(frame)
+    return stacked
+
+
+def blend(*frames: pl.DataFrame | None) -> pl.DataFrame:
+    """Frames end to end, with nulls where one lacks a column."""
+    present = [frame for frame in frames if frame is not None]
+    return present[0] if len(present) == 1 else pl.concat(present, how="diagonal")
+
+
+def weigh(frame: pl.DataFrame) -> int:
+    """Rows, where a row with a large state counts as several."""
+    return max(frame.height, int(frame.estimated_size()) // ROW_BYTES)
+
+
+def extent(times: pl.Series) -> tuple[int, int]:
+    return times.min(), times.max()  # type: ignore[return-value]
+
+
+def shrinks(rows: pl.DataFrame) -> bool:
+    """Whether combining the rows now is worth its cost."""
+    return rows.height >= WORTH_COMBINING and rows[KEY].approx_n_unique() <= rows.height // 2  # type: ignore[operator]
