@@ -58,6 +58,11 @@ def stable_hash(texts: pl.Series) -> pl.Series:
     return pl.Series(texts.name, np.fromiter(hashes, np.uint64, len(texts)))
 
 
+def partition_of(keys: pl.Series, partitions: int) -> pl.Series:
+    """Where a shuffle sends each key."""
+    return stable_hash(keys) % partitions
+
+
 def digest(text: pl.Expr) -> pl.Expr:
     """A stable 128-bit hash in hexadecimal, for use as an `_id`."""
 

@@ -8,7 +8,7 @@ import polars as pl
 from streams.events import values
 from streams.events.batch import DOCUMENT, ID, KEY, OFFSET, ORIGIN, RAW, VERSION, Batch
 from streams.events.fields import with_fields
-from streams.events.keys import stable_hash
+from streams.events.keys import partition_of
 from streams.events.paths import ORIGIN_FIELDS, Path
 from streams.flow import frames
 from streams.flow.frames import Signal
@@ -116,5 +116,5 @@ def _within(limit: int, rows: pl.DataFrame, report: Outputs) -> pl.DataFrame:
 def _by_partition(rows: pl.DataFrame, partitions: int) -> dict[int, pl.DataFrame]:
     if partitions == 1:
         return {0: rows}
-    placed = rows.hstack([(stable_hash(rows[KEY]) % partitions).alias("partition")])
+    placed = rows.hstack([partition_of(rows[KEY], partitions).alias("partition")])
     return {at: part for (at,), part in placed.partition_by("partition", as_dict=True, include_key=False).items()}

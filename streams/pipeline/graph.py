@@ -151,4 +151,5 @@ class Pipeline:
             time_field=next((node.source.settings.time for node in self._sources_of((first,))), None),
             upstream=self.steps[first].step if first in self.steps else None,
             registry=self.settings.schema_registry,
+            partitions=self._partitions,
         )

@@ -43,6 +43,8 @@ class Context:
     """Where its first input keeps the event time."""
     upstream: "Step | None" = None
     """The step whose results are its first input."""
+    partitions: int = 1
+    """How many partitions the pipeline gives a step."""
     registry: RegistrySettings | None = None
 
 
