@@ -43,6 +43,11 @@ class GridShard(Shard):
         self._intake = Intake(plan, grid, self._panes, self._alerts, out)
         self._next = self._next_end()
 
+    @property
+    def first_open(self) -> int:
+        """The end of the first window that has given no result. A longer `grace` cannot reopen the others."""
+        return self._progress.closed + self._grid.slide * (2 if self._progress.band else 1)
+
     def take(self, rows: pl.DataFrame, now: Moment) -> None:
         self._skip_empty(now.clock)
         self._intake.take(rows, self._progress.closed)

@@ -28,8 +28,18 @@ class SessionShard(Shard):
         end, start, last = pl.col(LAST) + 1, pl.col(START), pl.col(LAST)
         self._due = pl.when(ENDS).then(last).otherwise(pl.min_horizontal(last + window.gap, start + window.max) - 1)
         # A session's close comes after its own events, and before those of the next.
-        self._bounds = {END: end, SPAN: end - start, FLUSHED: pl.col(DUE) + 1 + plan.grace, TURN: pl.col(SESSION) * 2 + 1}
+        self._bounds = {
+            END: end,
+            SPAN: end - start,
+            FLUSHED: pl.col(DUE) + 1 + plan.grace,
+            TURN: pl.col(SESSION) * 2 + 1,
+        }
         self._so_far = {END: end, SPAN: end - start, FLUSHED: pl.col(TIME), TURN: pl.col(SESSION) * 2}
+
+    @property
+    def first_open(self) -> int:
+        """The end of the first millisecond whose events have not been applied."""
+        return self._watch.events.cursor + 1
 
     def take(self, rows: pl.DataFrame, now: Moment) -> None:
         self._watch.events.add(pick(rows, self._event))

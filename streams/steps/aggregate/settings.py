@@ -39,7 +39,7 @@ class AggregateSettings(StepSettings):
     """What an operation such as `sum` reads, in place of `.value.value`."""
     fill: Duration = duration("0s")
     """Goes on giving empty windows for this long after a key's last window with events."""
-    alerts: dict[str, Alert] = {}
+    alerts: dict[str, Alert] = Field(default_factory=dict)
     """Alerts by name. They go to the step's `alerts` output."""
 
     @model_validator(mode="after")

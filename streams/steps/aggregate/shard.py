@@ -23,11 +23,12 @@ class AggregateShard(Shard):
         for alert in ledger.removed:
             store.delete_many([key for key, _ in store.scan(prefix_of(alert))])
         self._absences = [Absence(rule, plan, ledger, store) for rule in plan.absences]
+        self._windows: SessionShard | GridShard
         if isinstance(plan.window, Session):
-            windows: Shard = SessionShard(plan, plan.window, ledger, store, out)
+            self._windows = SessionShard(plan, plan.window, ledger, store, out)
         else:
-            windows = GridShard(plan, ledger, store, out)
-        self._parts = [windows, *self._absences]
+            self._windows = GridShard(plan, ledger, store, out)
+        self._parts: list[Shard] = [self._windows, *self._absences]
 
     def take(self, rows: pl.DataFrame, now: Moment) -> None:
         if EXPECTED in rows.columns:
@@ -35,7 +36,7 @@ class AggregateShard(Shard):
                 absence.expect_from(extent(rows[EXPECTED])[0])
             rows = rows.filter(pl.col(EXPECTED).is_null())
         # Routing has found most late events, but idleness may have closed a window since.
-        first_open = self._grid.first_end(now.clock - self._plan.grace)
+        first_open = max(self._grid.first_end(now.clock - self._plan.grace), self._windows.first_open)
         if rows.height and extent(rows[END])[0] < first_open:
             rows = rows.with_columns(pl.col(END).clip(lower_bound=first_open))
         rows = self._plan.late.set_aside(rows, self._out)

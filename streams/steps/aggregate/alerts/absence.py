@@ -42,7 +42,9 @@ class Absence(Shard):
         """Starts the silence of each expected key, once: it counts as seen at this time."""
         if self._unstarted:
             keys = pl.DataFrame({KEY: self._unstarted}, {KEY: pl.String})
-            self._watch.events.add(keys.with_columns(pl.lit(max(time, self._watch.events.cursor), pl.Int64).alias(TIME)))
+            self._watch.events.add(
+                keys.with_columns(pl.lit(max(time, self._watch.events.cursor), pl.Int64).alias(TIME))
+            )
             self._store.put(self._expected_key, msgspec.json.encode(self._own))
             self._unstarted = []
 
@@ -89,7 +91,9 @@ class Absence(Shard):
         if silences is not None:
             self._conclude(silences, stored, until, known.clip(upper_bound=until))
 
-    def _silences(self, events: pl.DataFrame | None, stored: pl.DataFrame | None, known: pl.Expr) -> pl.DataFrame | None:
+    def _silences(
+        self, events: pl.DataFrame | None, stored: pl.DataFrame | None, known: pl.Expr
+    ) -> pl.DataFrame | None:
         """A row for each silence that is still going on or was long enough to fire."""
         if events is None and stored is None:
             return None
@@ -131,7 +135,12 @@ class Absence(Shard):
         )
         found = findings(
             rows.with_columns(pl.lit(0).alias(COUNT)),
-            alert=pl.lit(self._rule.id), at=at, mark=at, closed=pl.lit(True), turn=at,
-            reason=pl.col("reason"), document=self._plan.documents.bare,
+            alert=pl.lit(self._rule.id),
+            at=at,
+            mark=at,
+            closed=pl.lit(True),
+            turn=at,
+            reason=pl.col("reason"),
+            document=self._plan.documents.bare,
         )
         self._ledger.record(found.sort(TURN, maintain_order=True))

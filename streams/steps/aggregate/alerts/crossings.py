@@ -12,7 +12,7 @@ from streams.steps.aggregate.alerts.rules import Threshold
 from streams.steps.aggregate.columns import END
 from streams.steps.aggregate.documents import Documents
 from streams.steps.aggregate.formula import Formula
-from streams.steps.aggregate.storage.frames import pick, stack
+from streams.steps.aggregate.storage.frames import extent, pick, stack
 
 PLACE, CROSSES = "place", "crosses"
 Priors = Callable[[pl.DataFrame], pl.DataFrame]
@@ -41,7 +41,7 @@ class Crossings:
     def lowering(self, events: pl.DataFrame) -> pl.Series | None:
         """The keys with a negative value, whose sums may have crossed and come back."""
         numbers = (events[column] for column in self.watched.columns if events[column].dtype.is_numeric())
-        negative = [pl.col(column.name) < 0 for column in numbers if (column.min() or 0) < 0]  # type: ignore[operator]
+        negative = [pl.col(column.name) < 0 for column in numbers if (extent(column)[0] or 0) < 0]
         return events.filter(pl.any_horizontal(negative))[KEY] if negative else None
 
     def find(

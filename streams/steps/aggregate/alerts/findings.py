@@ -62,7 +62,9 @@ def in_breach(rules: Sequence[Threshold], windows: pl.DataFrame) -> pl.Series:
     return windows.filter(pl.any_horizontal(rule.when.holds() for rule in rules))[KEY]
 
 
-def at_close(rules: Sequence[Threshold], windows: pl.DataFrame, documents: Documents, can_fire: pl.Expr) -> pl.DataFrame:
+def at_close(
+    rules: Sequence[Threshold], windows: pl.DataFrame, documents: Documents, can_fire: pl.Expr
+) -> pl.DataFrame:
     """The findings of closed windows that have a `TURN`."""
     found = []
     for rule in rules:

@@ -7,9 +7,9 @@ windows that had closed before its event have been judged: each key has one time
 import polars as pl
 
 from streams.events.batch import KEY
+from streams.events.report import Report
 from streams.state.segments import pack, unpack
 from streams.state.store import Store
-from streams.events.report import Report
 from streams.steps.aggregate.alerts.findings import ALERT, TURN, at_close, in_breach
 from streams.steps.aggregate.alerts.ledger import Ledger
 from streams.steps.aggregate.alerts.priors import Priors
@@ -97,7 +97,9 @@ class GridAlerts:
                 windows = blend(windows, self._with_fields(self._plan.formula.render(empty, Report("")), priors))
         if windows is None:
             return None
-        return at_close(self._rules, windows.with_columns(pl.col(FLUSHED).alias(TURN)), self._plan.documents, pl.col(GIVEN))
+        return at_close(
+            self._rules, windows.with_columns(pl.col(FLUSHED).alias(TURN)), self._plan.documents, pl.col(GIVEN)
+        )
 
     def _with_fields(self, windows: pl.DataFrame, priors: pl.DataFrame | None) -> pl.DataFrame:
         windows = self._plan.documents.with_fields(windows, self._paths)

@@ -109,7 +109,13 @@ class Ledger:
         at, no = pl.col(FLUSHED), pl.lit(False)
         found = findings(
             windows.with_columns(pl.col(END).clip(lower_bound=clock).alias(FLUSHED)),
-            breach=no, at=at, mark=at, closed=no, turn=at, reason=pl.lit("removed"), document=self._documents.bare,
+            breach=no,
+            at=at,
+            mark=at,
+            closed=no,
+            turn=at,
+            reason=pl.lit("removed"),
+            document=self._documents.bare,
         )
         self._out.emit(ALERTS, _frame(map(self._alert, map(Finding._make, found.iter_rows()), incidents), EMITTED))
 

@@ -40,7 +40,7 @@ class Priors:
         return self._as_priors(self._plan.documents.with_fields(windows, self._paths), self._paths)
 
     def closed(self, keys: pl.Series, first: int, last: int) -> pl.DataFrame | None:
-        """The states of closed windows. Those that `fill` made do not exist until the clock says so, and are left out."""
+        """The states of closed windows. Those of `fill` are left out, since an event may come before they exist."""
         found = self._piles.find(keys, first, last)
         return blend(*found).filter(pl.col(COUNT) > 0) if found else None
 

@@ -143,7 +143,9 @@ class RuleMaker:
             if prior_paths or alert.lasting:
                 raise ValueError("change operators and for need windows that follow one another, not sessions")
         elif prior_paths and self.window.interval % self.window.grid.slide:
-            raise ValueError("a change needs a window that ends where this one starts: min_duration must divide interval")
+            raise ValueError(
+                "a change needs a window that ends where this one starts: min_duration must divide interval"
+            )
 
     def _trend(self, path: Path) -> int:
         return 1 if path == EVENT_COUNT else self.formula.trend(path)

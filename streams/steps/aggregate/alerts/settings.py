@@ -39,7 +39,7 @@ class AlertSettings(Settings):
     absent: Positive | None = None
     """Fires when a key has sent nothing for longer than this."""
     expect: list[Any] = Field([], max_length=MOST_EXPECTED)
-    """Keys that must appear even if they never have: each a value, or a list or object with one for each group field."""
+    """Keys that must appear even if they never have: each a value, or a list or object of group values."""
     forget: Positive | None = None
     """A key that is silent for this long is retired, and its incident resolved. By default 7d, or twice `absent`."""
 
