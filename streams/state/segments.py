@@ -12,7 +12,9 @@ SEGMENT_BYTES = 2 * 2**20  # before compression
 
 
 def pack(frame: pl.DataFrame) -> bytes:
-    frame.write_ipc_stream(buffer := io.BytesIO(), compression="lz4")
+    # In the newest layout, a slice of a column of lists carries the text of the whole column.
+    layout = pl.CompatLevel.oldest() if any(dtype.is_nested() for dtype in frame.dtypes) else None
+    frame.write_ipc_stream(buffer := io.BytesIO(), compression="lz4", compat_level=layout)
     return buffer.getvalue()
 
 
