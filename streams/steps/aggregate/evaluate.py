@@ -40,7 +40,9 @@ class Script(Settings):
 
 def _form(written: object) -> str:
     if not isinstance(written, dict):
-        return {Script: "script", NamedResults: "results"}.get(type(written), "operation")
+        return (
+            "script" if isinstance(written, Script) else "results" if isinstance(written, NamedResults) else "operation"
+        )
     return "script" if any(isinstance(written.get(name), str) for name in Script.model_fields) else "results"
 
 

@@ -27,7 +27,7 @@ class AggregateSettings(StepSettings):
     takes_revisions: ClassVar[bool] = False
 
     type: Literal["aggregate"]
-    group_by: OneOrMore[Path] = Field(default=(".name", ".namespace", ".tags"))  # type: ignore[assignment]
+    group_by: OneOrMore[Path] = Field(default=(".name", ".namespace", ".tags"))  # type: ignore[arg-type]
     """The fields whose values make a group. `[]` is one group for all events."""
     window: Window
     """How events are divided in time."""

@@ -39,7 +39,7 @@ def stories(run):
     """The whole documents of each alert and key, in order."""
     found = {}
     for alert in run.output("a.alerts"):
-        alert.get("all", []).sort()  # the list so far of a sliding window is in no set order
+        (alert.get("all") or []).sort()  # the list so far of a sliding window is in no set order
         found.setdefault((alert["metadata"]["alert"]["name"], alert["k"]), []).append(alert)
     return found
 

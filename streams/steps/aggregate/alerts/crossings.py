@@ -49,7 +49,7 @@ class Crossings:
     ) -> pl.DataFrame | None:
         """The findings of absorbed rows, in order. An earlier state has no `TIME`.
 
-        `bounds` give each row its window so far, `FLUSHED` and `TURN`, and `priors` adds the columns of the prior window.
+        `bounds` give each row its window so far, `FLUSHED` and `TURN`, and `priors` adds the prior window's fields.
         """
         rows = rows.with_columns(**bounds).with_row_index(PLACE)
         running = self._rendered(self.watched.so_far(rows, by, pl.lit(True)))

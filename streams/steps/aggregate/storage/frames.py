@@ -1,6 +1,7 @@
 """Small operations on frames that need no query, which would cost more than they do."""
 
 from collections.abc import Iterable
+from typing import cast
 
 import polars as pl
 
@@ -34,9 +35,9 @@ def weigh(frame: pl.DataFrame) -> int:
 
 
 def extent(times: pl.Series) -> tuple[int, int]:
-    return times.min(), times.max()  # type: ignore[return-value]
+    return cast(int, times.min()), cast(int, times.max())
 
 
 def shrinks(rows: pl.DataFrame) -> bool:
     """Whether combining the rows now is worth its cost."""
-    return rows.height >= WORTH_COMBINING and rows[KEY].approx_n_unique() <= rows.height // 2  # type: ignore[operator]
+    return rows.height >= WORTH_COMBINING and cast(int, rows[KEY].approx_n_unique()) <= rows.height // 2
