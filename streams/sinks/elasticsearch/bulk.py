@@ -22,7 +22,8 @@ class TooLarge(Exception):
 
 
 class Verdict(Enum):
-    STORED = auto()
+    """What to do about an item that was not stored."""
+
     REJECTED = auto()
     TRY_LATER = auto()
     NEEDS_CREATE = auto()
@@ -37,10 +38,11 @@ class Item(msgspec.Struct, gc=False):
     def reason(self) -> str:
         return f"{self.status}: {reason_of(self.error)}"
 
-    def verdict(self) -> Verdict:
+    def is_stored(self) -> bool:
         # A conflict says that this version or a later one is there. Deleting what is not there has no error.
-        if self.error is None or self.status == 409:
-            return Verdict.STORED
+        return self.error is None or self.status == 409
+
+    def verdict(self) -> Verdict:
         # Text from the document is quoted in parsing errors, and must not pass for the server's own words.
         words = "" if "parsing" in self.reason else self.reason
         if "op_type of create" in words:

@@ -9,43 +9,40 @@ import polars as pl
 
 from streams.events.batch import DOCUMENT, VERSION
 from streams.sinks.elasticsearch.bulk import Stored
-from streams.steps.merge.patches import apply_patches
 
-ROWS = "rows"
+ROWS, OVERWRITES = "rows", "overwrites"
 LEFT_OUT = "the stored document is newer and lacks these fields: they were rejected, or it has a second writer"
 
 
 class Update(NamedTuple):
     documents: pl.DataFrame
-    """The groups that have something new, each with a whole `DOCUMENT`, its `VERSION`, and the `ROWS` that it adds."""
-    overwrites: list[int]
+    """The groups that have something new: a whole `DOCUMENT`, its `VERSION`, the `ROWS` it adds, and `OVERWRITES`."""
     replayed: list[int]
     """Rows that are no newer than the stored document."""
     problems: dict[int, str]
 
 
+def last_of(groups: pl.DataFrame) -> pl.DataFrame:
+    """Each group's last row, as a document to write."""
+    return groups.with_columns(pl.col(VERSION, DOCUMENT).list.last(), pl.lit(0, pl.Int64).alias(OVERWRITES))
+
+
 def updated(groups: pl.DataFrame, stored: list[Stored], uncounted: Collection[str]) -> Update:
-    documents: list[str | None] = []
-    overwrites, replayed, problems = [], [], {}
-    added = groups[ROWS].to_list()
-    for rows, versions, texts, old in zip(
-        added, groups[VERSION].to_list(), groups[DOCUMENT].to_list(), stored, strict=True
-    ):
-        if not old.found and len(texts) == 1:
-            documents.append(texts[0])
-            overwrites.append(0)
-            continue
-        fields, patches = old.source or {}, list(map(msgspec.json.decode, texts))
-        seen = bisect_right(versions, old.version)
-        problems.update({rows[at]: LEFT_OUT for at in range(seen) if not patches[at].keys() <= fields.keys()})
+    """An update's top-level fields replace the document's."""
+    to_merge = pl.Series([old.found for old in stored]) | (groups[ROWS].list.len() > 1)
+    merging = groups.filter(to_merge)
+    lists = merging.select(ROWS, VERSION, DOCUMENT).iter_rows()
+    merged, replayed, problems = [], [], {}
+    for at, (rows, versions, texts) in zip(to_merge.arg_true(), lists, strict=True):
+        fields, patches = stored[at].source or {}, list(map(msgspec.json.decode, texts))
+        seen, overwrites = bisect_right(versions, stored[at].version), 0
         replayed += rows[:seen]
-        del rows[:seen]
-        if rows:
-            overwrites.append(apply_patches(fields, patches[seen:], uncounted))
-        documents.append(msgspec.json.encode(fields).decode() if rows else None)
-    whole = groups.with_columns(
-        pl.Series(DOCUMENT, documents, pl.String),
-        pl.col(VERSION).list.last(),
-        pl.Series(ROWS, added, groups[ROWS].dtype),
-    )
-    return Update(whole.drop_nulls(DOCUMENT), overwrites, replayed, problems)
+        problems.update({rows[old]: LEFT_OUT for old in range(seen) if not patches[old].keys() <= fields.keys()})
+        for patch in patches[seen:]:
+            overwrites += sum(fields[name] != patch[name] for name in patch.keys() & fields if name not in uncounted)
+            fields.update(patch)
+        merged.append((msgspec.json.encode(fields).decode(), overwrites, seen))
+    results = pl.DataFrame(merged, {DOCUMENT: pl.String, OVERWRITES: pl.Int64, "seen": pl.Int64}, orient="row")
+    whole = last_of(merging).with_columns(results).filter(pl.col(ROWS).list.len() > pl.col("seen"))
+    whole = whole.with_columns(pl.col(ROWS).list.slice(pl.col("seen"))).drop("seen")
+    return Update(pl.concat([last_of(groups.filter(~to_merge)), whole]), replayed, problems)

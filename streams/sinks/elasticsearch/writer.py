@@ -19,7 +19,7 @@ from streams.sinks.elasticsearch import bulk
 from streams.sinks.elasticsearch.bulk import Verdict
 from streams.sinks.elasticsearch.indices import Indices
 from streams.sinks.elasticsearch.names import INDEX
-from streams.sinks.elasticsearch.updates import ROWS, updated
+from streams.sinks.elasticsearch.updates import OVERWRITES, ROWS, last_of, updated
 from streams.steps.contract import Step
 
 REQUEST_BYTES, REQUEST_DOCUMENTS = 4 * 2**20, 4000
@@ -98,21 +98,23 @@ class ElasticsearchWriter(Writer):
             update = updated(groups, bulk.read(self._connection, groups), self._uncounted)
             progress.settled.update(update.replayed)
             progress.problems.update(update.problems)
-            documents, overwrites = update.documents, update.overwrites
+            documents = update.documents
         else:
-            documents = groups.with_columns(pl.col(VERSION, DOCUMENT).list.last())
-            overwrites = [0] * documents.height
-        if documents.is_empty():
-            return
-        items = bulk.write(self._connection, documents, self._data_streams)
+            documents = last_of(groups)
+        if not documents.is_empty():
+            self._settle(documents, bulk.write(self._connection, documents, self._data_streams))
+
+    def _settle(self, documents: pl.DataFrame, items: list[bulk.Item]) -> None:
+        is_stored = pl.Series([item.is_stored() for item in items])
+        stored = documents.filter(is_stored)
+        self._progress.settled.update(stored[ROWS].explode().to_list())
+        self._progress.overwrites += int(stored[OVERWRITES].sum())
         outage: Outage | None = None
-        for at, (item, rows) in enumerate(zip(items, documents[ROWS].to_list(), strict=True)):
+        for at in (~is_stored).arg_true():
+            item = items[at]
             verdict = item.verdict()
-            if verdict is Verdict.STORED:
-                progress.settled.update(rows)
-                progress.overwrites += overwrites[at]
-            elif verdict is Verdict.REJECTED:
-                self._reject(rows, documents[KEY][at], item.reason)
+            if verdict is Verdict.REJECTED:
+                self._reject(documents[ROWS][at].to_list(), documents[KEY][at], item.reason)
             elif verdict is Verdict.TRY_LATER:
                 outage = outage or self._connection.outage(f"cannot store documents now: {item.reason}")
             elif self._revisions:

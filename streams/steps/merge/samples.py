@@ -1,28 +1,27 @@
-"""Reads the samples of events as parts: objects of values by name, each of one event and one time."""
+"""Reads the samples of events into a frame with a row for each: its event, its own time, its name and its value."""
 
 import re
 from collections.abc import Collection
+from itertools import chain, starmap
+from operator import attrgetter
 from typing import Any
 
 import msgspec
+import numpy as np
 import polars as pl
 
 from streams.events import values
+from streams.events.batch import Batch
 from streams.events.fields import decode_each
-from streams.events.paths import Path
+from streams.events.paths import BARE, EVENT, Path
 
 ENTITY, DATE, MESSAGE = "fwot", "computed_date", "msg_id"
-RESERVED = frozenset((ENTITY, DATE, MESSAGE, "_id"))
-ROW, OWN_TIME, FIELDS = "row", "own_time", "fields"
+RESERVED = {f'"{name}"': f'"sample_{name}"' for name in (ENTITY, DATE, MESSAGE, "_id")}
+ROW, OWN_TIME, NAME, VALUE = "row", "own_time", "name", "value"
 
 # Codes stay text: those with leading zeros, with more digits than 64 bits hold, or in hexadecimal such as 3461e2.
-NUMERAL = re.compile(
-    r"[-+]?(?:(0|[1-9][0-9]{0,17})|(?:(?:0|[1-9][0-9]{0,17})\.[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]{1,2})?|[1-9][eE][-+]?[0-9]{1,2})"
-)
-
-Fields = dict[str, Any]
-Parts = tuple[pl.DataFrame, dict[int, str]]
-"""`ROW`, `OWN_TIME` and `FIELDS` of each part, and the reason for each row that has none."""
+WHOLE, EXPONENT = "(?:0|[1-9][0-9]{0,17})", "[eE][-+]?[0-9]{1,2}"
+NUMERAL = rf'^"[-+]?(?:{WHOLE}|(?:{WHOLE}\.[0-9]*|\.[0-9]+)(?:{EXPONENT})?|[1-9]{EXPONENT})"$'
 
 
 class Sample(msgspec.Struct, gc=False):
@@ -32,60 +31,45 @@ class Sample(msgspec.Struct, gc=False):
     date: Any = None
 
 
-_decode_event = msgspec.json.Decoder(Fields).decode
-_decode_samples = msgspec.json.Decoder(list[Sample] | Fields).decode
+NO_SAMPLES = [Sample("")]  # a null changes no field, but still makes the document
 
 
-def read_fields(documents: pl.Series, skipped: Collection[str]) -> Parts:
-    """Takes each top-level field as a sample."""
-    events, problems = decode_each(_decode_event, documents.fill_null("null").to_list())
-    rows = [row for row in range(len(events)) if row not in problems]
-    return _frame(rows, [None] * len(rows), [_cleaned(events[row], skipped) for row in rows]), problems
+class SampleReader:
+    def __init__(self, path: Path, not_samples: Collection[str]) -> None:
+        """With `EVENT` for a path, each top-level field is a sample, except `not_samples`."""
+        self._path, self._skipped = path, list(map(values.encode, not_samples)) if path == EVENT else []
+        # A top-level list is decoded from the event, which spares decoding and encoding it for a column first.
+        self._key = path.name[1:] if re.fullmatch(BARE, path.name[1:]) else None
+        self.reads = EVENT if self._key else path
+        shape: Any = dict[str, Any] if path == EVENT else list[Sample] | dict[str, Any]
+        if self._key:
+            shape = msgspec.defstruct("Event", [("samples", shape)], rename={"samples": self._key}, gc=False)
+        self._decode = msgspec.json.Decoder(shape).decode
+
+    def read(self, batch: Batch) -> tuple[pl.DataFrame, dict[int, str]]:
+        """The samples, as JSON text and at least one for each event; and the reason for each event that is wrong."""
+        events, problems = decode_each(self._decode, batch[self.reads.name].fill_null("null").to_list())
+        given = [event and event.samples for event in events] if self._key else events
+        lists = [(list(starmap(Sample, each.items())) if type(each) is dict else each) or NO_SAMPLES for each in given]
+        samples = list(chain.from_iterable(lists))
+        times = [sample.date if sample.timestamp is None else sample.timestamp for sample in samples]
+        columns = [
+            pl.Series(ROW, np.repeat(np.arange(len(lists), dtype=np.uint32), list(map(len, lists)))),
+            values.column(times, OWN_TIME),
+            values.column(list(map(str, map(attrgetter("name"), samples))), NAME),
+            _with_numbers(values.column(list(map(attrgetter("value"), samples)), VALUE)),
+        ]
+        name = pl.col(NAME)
+        frame = pl.DataFrame(columns).with_columns(
+            name.replace(RESERVED), pl.when(~name.is_in(self._skipped)).then(VALUE).alias(VALUE)
+        )
+        return frame, {row: f"{self._path} is not a list of {{name, value}}: {why}" for row, why in problems.items()}
 
 
-def read_lists(lists: pl.Series, path: Path) -> Parts:
-    decoded, problems = decode_each(_decode_samples, lists.fill_null("null").to_list())
-    rows, times, parts = [], [], []
-    for row, samples in enumerate(decoded):
-        if row not in problems:
-            for time, fields in [(None, samples)] if isinstance(samples, dict) else _runs(samples):
-                rows.append(row)
-                times.append(time)
-                parts.append(_cleaned(fields))
-    reasons = {row: f"{path} is not a list of {{name, value}}: {reason}" for row, reason in problems.items()}
-    return _frame(rows, times, parts), reasons
-
-
-def _runs(samples: list[Sample]) -> list[tuple[Any, Fields]]:
-    """Cuts a list where the time changes or a name comes again, so that merging the pieces keeps its order."""
-    runs: list[tuple[Any, Fields]] = []
-    for sample in samples:
-        name, time = str(sample.name), sample.date if sample.timestamp is None else sample.timestamp
-        if not runs or runs[-1][0] != time or name in runs[-1][1]:
-            runs.append((time, {}))
-        runs[-1][1][name] = sample.value
-    return runs or [(None, {})]
-
-
-def _cleaned(fields: Fields, skipped: Collection[str] = ()) -> Fields:
-    """Leaves out nulls, which would erase what an earlier message gave."""
-    cleaned = {
-        name: _number(numeral) if type(value) is str and (numeral := NUMERAL.fullmatch(value)) else value
-        for name, value in fields.items()
-        if value is not None and name not in skipped
-    }
-    if not RESERVED.isdisjoint(cleaned):
-        for name in RESERVED.intersection(cleaned):
-            renamed = f"sample_{name}"
-            while renamed in cleaned:
-                renamed = f"sample_{renamed}"
-            cleaned[renamed] = cleaned.pop(name)
-    return cleaned
-
-
-def _number(numeral: re.Match[str]) -> int | float:
-    return int(numeral[0]) if numeral[1] else float(numeral[0])
-
-
-def _frame(rows: list[int], times: list[Any], parts: list[Fields]) -> pl.DataFrame:
-    return pl.DataFrame([pl.Series(ROW, rows, pl.UInt32), values.column(times, OWN_TIME), values.column(parts, FIELDS)])
+def _with_numbers(texts: pl.Series) -> pl.Series:
+    numerals = texts.str.contains(NUMERAL).arg_true()
+    if numerals.is_empty():
+        return texts
+    value = pl.col(VALUE)
+    number = pl.coalesce(values.whole(value).cast(pl.String), values.from_number(values.number(value)))
+    return texts.scatter(numerals, texts.gather(numerals).to_frame().select(number).to_series())

@@ -6,19 +6,19 @@ import polars as pl
 from pydantic import BeforeValidator, Field
 
 from streams.events import values
-from streams.events.batch import DOCUMENT, KEY, TIME, Batch
+from streams.events.batch import KEY, TIME, Batch
 from streams.events.keys import canonical, digest
-from streams.events.paths import EVENT, Path
+from streams.events.paths import Path
 from streams.events.settings import Duration, OneOrMore, duration
 from streams.events.times import TimeFormat, Zone, iso, parse_time, time_problem
 from streams.state.store import Store
 from streams.steps.contract import Context, Outputs, Shard, Step, StepSettings
-from streams.steps.merge.samples import DATE, ENTITY, FIELDS, MESSAGE, OWN_TIME, ROW, read_fields, read_lists
-from streams.steps.merge.waiting import WaitingDocuments
+from streams.steps.merge.samples import DATE, ENTITY, MESSAGE, NAME, OWN_TIME, ROW, VALUE, SampleReader
+from streams.steps.merge.waiting import WaitingPatches
 
 WILCO_ENTITY = (".fwot.reg", ".fwot", ".reg")
 WILCO_TIME = (Path.parse(".computeDate"), Path.parse(".computedDate"))
-NAME, NUMBER, UNIQUE, PROBLEM = "name", "number", "unique", "problem"
+UNIQUE, PROBLEM = "unique", "problem"
 
 
 def _whole_event_for_fields(given: object) -> object:
@@ -63,27 +63,29 @@ class Merge(Step):
         # The source has read its own time field already, in its own format.
         self._source_time = source_time if not settings.time or source_time in settings.time else None
         identity = [*settings.entity, *self._times, *self._ids]
-        self._not_samples = {".".join(map(str, path.parts)) for path in [*identity, self._source_time] if path}
-        self.paths = {*identity, settings.tags, settings.samples}
+        not_samples = {".".join(map(str, path.parts)) for path in [*identity, self._source_time] if path}
+        self._samples = SampleReader(settings.samples, not_samples)
+        self.paths = {*identity, settings.tags, self._samples.reads}
 
     def route(self, batch: Batch, out: Outputs) -> pl.DataFrame:
-        settings = self._settings
-        batch = batch.with_columns(**{NAME: _first_scalar(settings.entity), NUMBER: _first_scalar(self._ids)})
-        if settings.samples == EVENT:
-            parts, problems = read_fields(batch[DOCUMENT], self._not_samples)
-        else:
-            parts, problems = read_lists(batch[settings.samples.name], settings.samples)
-        read = [TIME, NAME, NUMBER, *{path.name for path in self._times}]
-        events = batch[read].with_columns(self._is_unique(batch[settings.tags.name]))
+        samples, problems = self._samples.read(batch)
+        events = batch.select(
+            TIME,
+            *{path.name for path in self._times},
+            _first_scalar(self._settings.entity).alias(ENTITY),
+            _first_scalar(self._ids).alias(MESSAGE),
+            self._is_unique(batch[self._settings.tags.name]),
+        )
+        parts = _by_event_and_time(samples)
         parts = self._dated(parts.hstack(events[parts[ROW]]))
         if parts[PROBLEM].null_count() < parts.height:
             problems = dict(parts.select(ROW, PROBLEM).drop_nulls().iter_rows()) | problems
             parts = parts.filter(~pl.col(ROW).is_in(list(problems)))
         out.screen_rows(batch, problems)
-        return self._patches(parts)
+        return self._patches(parts) if parts.height else parts
 
     def open(self, store: Store, out: Outputs) -> Shard:
-        return WaitingDocuments(store, out, self._settings.lag)
+        return WaitingPatches(store, out, self._settings.lag)
 
     def fingerprint(self) -> dict[str, object]:
         return {}  # rows and state are finished patches, which no setting changes the meaning of
@@ -107,10 +109,10 @@ class Merge(Step):
         if self._source_time:
             time = pl.when(given.is_null()).then(TIME).otherwise(time)
         parts = parts.with_columns((time // settings.resolution * settings.resolution).alias(TIME))
-        if not parts[TIME].has_nulls() and not parts[NAME].has_nulls():
+        if not parts[TIME].has_nulls() and not parts[ENTITY].has_nulls():
             return parts.with_columns(pl.lit(None, pl.String).alias(PROBLEM))
         problem = (
-            pl.when(pl.col(NAME).is_null())
+            pl.when(pl.col(ENTITY).is_null())
             .then(pl.lit(f"the entity is missing: no text or number at {_listed(settings.entity)}"))
             .when(pl.col(TIME).is_null() & given.is_null())
             .then(pl.lit(f"the time is missing: nothing at {_listed(self._times)}"))
@@ -120,23 +122,23 @@ class Merge(Step):
         return parts.with_columns(problem.alias(PROBLEM))
 
     def _patches(self, parts: pl.DataFrame) -> pl.DataFrame:
-        date = iso(pl.col(TIME)).str.strip_suffix("Z").str.strip_suffix(".000")
-        parts = parts.with_columns(date.alias(DATE), values.text(pl.col(NAME)).alias(ENTITY))
-        name, number, fields = pl.col(NAME), pl.col(NUMBER), pl.col(FIELDS)
+        entity, times = pl.col(ENTITY), parts[TIME].unique()
+        dates = times.to_frame().select(iso(pl.col(TIME)).str.strip_suffix("Z").str.strip_suffix(".000")).to_series()
+        parts = parts.with_columns(pl.col(TIME).replace_strict(times, dates, return_dtype=pl.String).alias(DATE))
         suffix = pl.lit(None, pl.String)
         if parts[UNIQUE].any():
-            content = digest(pl.concat_str(OWN_TIME, FIELDS, ignore_nulls=True).str.join().over(ROW))
-            suffix = pl.when(UNIQUE).then(pl.coalesce(values.text(number), content))
-        document = pl.concat_str(
-            pl.lit(f'{{"{ENTITY}":'),
-            pl.when(values.is_text(name)).then(name).otherwise('"' + name + '"'),
-            f',"{DATE}":"' + pl.col(DATE) + '"',
-            f',"{MESSAGE}":' + number,
-            pl.when(fields == "{}").then(pl.lit("}")).otherwise("," + fields.str.strip_prefix("{")),
-            ignore_nulls=True,
-        )
-        key = pl.concat_str(ENTITY, DATE, suffix, separator="_", ignore_nulls=True)
-        return parts.select(key.alias(KEY), TIME, document.alias(DOCUMENT))
+            content = digest(pl.struct(OWN_TIME, NAME, VALUE).struct.json_encode().str.join("\n").over(ROW))
+            suffix = pl.when(UNIQUE).then(pl.coalesce(values.text(pl.col(MESSAGE)), content))
+        key = pl.concat_str(values.text(entity), DATE, suffix, separator="_", ignore_nulls=True)
+        as_text = pl.when(values.is_text(entity)).then(entity).otherwise('"' + entity + '"')
+        return parts.select(key.alias(KEY), TIME, as_text, DATE, MESSAGE, NAME, VALUE)
+
+
+def _by_event_and_time(samples: pl.DataFrame) -> pl.DataFrame:
+    """A row for each run of samples that share both, with lists of their names and values."""
+    starts = pl.col(ROW).ne_missing(pl.col(ROW).shift()) | pl.col(OWN_TIME).ne_missing(pl.col(OWN_TIME).shift())
+    runs = samples.with_columns(run=starts.cum_sum().set_sorted()).group_by("run", maintain_order=True)
+    return runs.agg(pl.col(ROW, OWN_TIME).first(), NAME, VALUE)
 
 
 def _first_scalar(paths: list[Path] | tuple[Path, ...]) -> pl.Expr:

@@ -1,104 +1,82 @@
-"""Documents that gather patches for `lag` before they are emitted."""
+"""Patches that wait for `lag`, counted from the first of their document."""
 
-from collections import OrderedDict
-from dataclasses import dataclass
+from collections import deque
+from itertools import count
+from typing import NamedTuple
 
-import msgspec
 import polars as pl
 
-from streams.events import values
-from streams.events.batch import DOCUMENT, END, ID, KEY, TIME
+from streams.events.batch import END, ID, KEY
 from streams.state.segments import Segments
 from streams.state.store import Store
 from streams.steps.contract import RESULTS, Moment, Outputs, Shard
-from streams.steps.merge.patches import apply_patches
-from streams.steps.merge.samples import MESSAGE
+from streams.steps.merge.documents import SERIAL, combined
 
 # Past this, the oldest documents leave early. That only costs writes, since the sink merges into what it stored.
 MOST_BYTES = 8 * 2**20
-BYTES_BESIDE_TEXT = 300
-EMITTED = b"emitted"
-STORED = pl.Schema({KEY: pl.String, "serial": pl.Int64, "due": pl.Int64, TIME: pl.Int64, DOCUMENT: pl.String})
+EMITTED, DUE = b"emitted", "due"
 
 
-@dataclass(slots=True)
-class Waiting:
-    serial: int
-    """Documents are numbered as they start to wait, and leave in that order."""
+class Arrival(NamedTuple):
+    last: int
+    """The number of its last patch."""
     due: int
-    time: int
-    document: str
-
-    def size(self) -> int:
-        return len(self.document) + BYTES_BESIDE_TEXT
+    size: int
 
 
-class WaitingDocuments(Shard):
-    """A checkpoint appends the changed documents as a segment, filed under the highest serial that it may hold."""
+class WaitingPatches(Shard):
+    """Patches are numbered as they arrive, and a document's serial is its first patch's number.
+
+    So documents leave in the order of their serials, and one stored number tells which stored patches have left.
+    """
 
     def __init__(self, store: Store, out: Outputs, lag: int) -> None:
         self._store, self._out, self._lag = store, out, lag
-        self._segments = Segments(store, b"waiting:")
-        self._emitted = self._stored_emitted = int(store.get(EMITTED) or 0)
-        self._waiting: OrderedDict[str, Waiting] = OrderedDict()
-        self._changed: dict[str, Waiting] = {}
-        for serial in self._segments.times():
-            for frame in self._segments.read(serial):
-                rows = frame.filter(pl.col("serial") > self._emitted).sort("serial").iter_rows()
-                self._waiting.update((key, Waiting(*rest)) for key, *rest in rows)
-        self._serial = self._emitted + len(self._waiting)
-        self._bytes = sum(map(Waiting.size, self._waiting.values()))
+        self._segments = Segments(store, b"patches:")
+        self._number = emitted = int(store.get(EMITTED) or 0)
+        self._arrivals: deque[Arrival] = deque()
+        self._patches: list[pl.DataFrame] = []
+        self._serials: dict[str, int] = {}
+        self._bytes = 0
+        for last in self._segments.times():
+            stored = pl.concat(self._segments.read(last))
+            patches = stored.filter(pl.col(SERIAL) > emitted)
+            self._serials.update(patches.select(KEY, SERIAL).iter_rows())
+            self._hold(patches, last, stored[DUE][0])
 
     def take(self, rows: pl.DataFrame, now: Moment) -> None:
-        later: dict[str, list[str]] = {}
-        for key, time, patch in zip(*(rows[name].to_list() for name in (KEY, TIME, DOCUMENT)), strict=True):
-            if key in self._waiting:
-                later.setdefault(key, []).append(patch)
-            else:
-                self._serial += 1
-                self._waiting[key] = self._changed[key] = new = Waiting(self._serial, now.wall + self._lag, time, patch)
-                self._bytes += new.size()
-        overwrites = 0
-        for key, patches in later.items():
-            waiting = self._changed[key] = self._waiting[key]
-            fields = msgspec.json.decode(waiting.document)
-            overwrites += apply_patches(fields, map(msgspec.json.decode, patches), uncounted=(MESSAGE,))
-            document = msgspec.json.encode(fields).decode()
-            self._bytes += len(document) - len(waiting.document)
-            waiting.document = document
-        if overwrites:
-            self._out.count("overwrites", overwrites)
+        serials = list(map(self._serials.setdefault, rows[KEY].to_list(), count(self._number + 1)))
+        due = now.wall + self._lag
+        patches = rows.with_columns(pl.Series(SERIAL, serials, pl.Int64), pl.lit(due, pl.Int64).alias(DUE))
+        self._hold(patches, self._number + rows.height, due)
+        self._segments.append(self._number, patches)
 
     def advance(self, now: Moment) -> int:
-        leaving = []
-        while self._waiting:
-            key, oldest = next(iter(self._waiting.items()))
-            if oldest.due > now.wall and now.clock < END and self._bytes <= MOST_BYTES:
-                break
-            del self._waiting[key]
-            self._changed.pop(key, None)
-            self._emitted, self._bytes = oldest.serial, self._bytes - oldest.size()
-            leaving.append((key, oldest))
-        if leaving:
-            named = [values.from_text(pl.col(KEY)).alias(KEY), pl.col(KEY).alias(ID)]
-            self._out.emit(RESULTS, _frame(leaving).select(*named, TIME, DOCUMENT))
+        emitted = 0
+        while self._arrivals and (self._arrivals[0].due <= now.wall or now.clock >= END or self._bytes > MOST_BYTES):
+            emitted, _, size = self._arrivals.popleft()
+            self._bytes -= size
+            self._segments.drop(emitted)
+        if emitted:
+            self._store.put(EMITTED, b"%d" % emitted)
+            self._emit_through(emitted)
         return now.clock
 
     def due(self) -> int | None:
         return None  # it waits for the wall clock, never for the stream's
 
-    def flush(self) -> None:
-        if self._changed:
-            self._segments.append(self._serial, _frame(list(self._changed.items())))
-            self._changed = {}
-        if self._emitted > self._stored_emitted:
-            self._stored_emitted = self._emitted
-            self._store.put(EMITTED, b"%d" % self._emitted)
-            for serial in self._segments.times():
-                if serial <= self._emitted:
-                    self._segments.drop(serial)
+    def _hold(self, patches: pl.DataFrame, last: int, due: int) -> None:
+        self._arrivals.append(Arrival(last, due, int(patches.estimated_size())))
+        self._patches.append(patches)
+        self._number, self._bytes = last, self._bytes + self._arrivals[-1].size
 
-
-def _frame(documents: list[tuple[str, Waiting]]) -> pl.DataFrame:
-    rows = [(key, each.serial, each.due, each.time, each.document) for key, each in documents]
-    return pl.DataFrame(list(zip(*rows, strict=True)), STORED, orient="col")
+    def _emit_through(self, serial: int) -> None:
+        patches = pl.concat(self._patches, rechunk=True)
+        leaving = patches[SERIAL] <= serial
+        self._patches = [patches.filter(~leaving)]
+        if leaving.any():
+            documents, overwrites = combined(patches.filter(leaving))
+            for key in documents[ID].to_list():
+                del self._serials[key]
+            self._out.count("overwrites", overwrites)
+            self._out.emit(RESULTS, documents)

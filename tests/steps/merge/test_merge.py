@@ -160,10 +160,11 @@ def test_a_resolution_of_nothing_is_refused():
 
 
 def test_the_oldest_documents_leave_early_when_too_many_wait(monkeypatch):
-    monkeypatch.setattr(waiting, "MOST_BYTES", 4000)
+    monkeypatch.setattr(waiting, "MOST_BYTES", 1000)
     run = start("lag: 1h", partitions=1)
-    run.send("in", [message(extra={"fwot": f"F{n:02}"}, A=n) for n in range(30)])
-    assert 15 < len(run.output("m")) < 30
+    for n in range(30):
+        run.send("in", [message(extra={"fwot": f"F{n:02}"}, A=n)])
+    assert 0 < len(run.output("m")) < 30
     run.restart()
     run.finish()
     assert [each["A"] for each in run.output("m")] == list(range(30))
