@@ -19,6 +19,10 @@ class Reading(ABC):
     def read(self, batch: Batch) -> list[pl.Series]: ...
 
 
+def read(batch: Batch, readings: Collection[Reading]) -> Batch:
+    return batch.hstack([column for reading in readings for column in reading.read(batch)])
+
+
 class Accumulator(ABC):
     """An event is lifted to the state of a group of one; from then on there are only states to combine.
 

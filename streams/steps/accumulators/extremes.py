@@ -50,8 +50,11 @@ class Edge(Accumulator):
         self.name, self.paths, self._last = name, [path], last
         self._value = path.value if value is None else value
 
+    def order(self) -> pl.Expr:
+        return event_order()
+
     def lift(self) -> dict[str, pl.Expr]:
-        order = pl.when(self._value.is_not_null()).then(event_order())
+        order = pl.when(self._value.is_not_null()).then(self.order())
         return {self.column("order"): order, self.column("value"): self._value}
 
     def combine(self) -> dict[str, pl.Expr]:

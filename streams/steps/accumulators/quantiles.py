@@ -89,10 +89,15 @@ class Distribution(Listed):
         return self.entries.map_batches(rendered, pl.String, is_elementwise=True)
 
 
+def number_name(number: float) -> str:
+    """As the name of a field, where a point would nest: 50 or 99_9."""
+    return np.format_float_positional(number, trim="-").replace(".", "_")
+
+
 class Percentiles(Distribution):
     def __init__(self, name: str, numbers: Numbers, percents: Sequence[float]) -> None:
         super().__init__(name, numbers)
-        self._shares = {np.format_float_positional(p, trim="-").replace(".", "_"): p / 100 for p in percents}
+        self._shares = {number_name(p): p / 100 for p in percents}
 
     def result(self) -> pl.Expr:
         return self.measured(list(self._shares), lambda groups: list(map(groups.quantile, self._shares.values())))

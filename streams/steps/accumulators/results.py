@@ -6,13 +6,13 @@ from functools import cached_property
 import polars as pl
 
 from streams.events import values
-from streams.events.batch import OFFSET, TIME, Batch
+from streams.events.batch import CLOCK, OFFSET, ORIGIN, TIME, Batch
 from streams.events.expressions import Expression
 from streams.events.fields import with_fields
 from streams.events.paths import Path
 from streams.events.report import Report
 from streams.steps.accumulators.composite import Composite
-from streams.steps.accumulators.contract import Accumulator
+from streams.steps.accumulators.contract import Accumulator, read
 
 PROBLEM = "problem"
 
@@ -33,12 +33,13 @@ class Results:
         self.columns = list(self._lift)
         """The names of the state columns."""
 
-    def read(self, batch: Batch) -> Batch:
-        return batch.hstack([column for reading in self._all.readings for column in reading.read(batch)])
+    def lift_unscreened(self, batch: Batch) -> Batch:
+        """Adds each event's state columns and, if there can be one, its `PROBLEM`."""
+        return read(batch, self._all.readings).with_columns(**self._lift, **self._problem)
 
     def lift(self, batch: Batch, report: Report) -> Batch:
         """Adds each event's state columns, and makes dead letters of the events that cannot count."""
-        lifted = self.read(batch).with_columns(**self._lift, **self._problem)
+        lifted = self.lift_unscreened(batch)
         return report.screen(lifted, lifted[PROBLEM]) if self._problem else lifted
 
     def combine(self, states: pl.DataFrame, by: Sequence[str], *also: pl.Expr) -> pl.DataFrame:
@@ -88,7 +89,8 @@ class Results:
     @cached_property
     def schema(self) -> pl.Schema:
         """The types of the state columns."""
-        nothing = pl.DataFrame(schema={TIME: pl.Int64, OFFSET: pl.Int64} | {p.name: pl.String for p in self.paths})
+        about = {TIME: pl.Int64, CLOCK: pl.Int64, ORIGIN: pl.String, OFFSET: pl.Int64}
+        nothing = pl.DataFrame(schema=about | {path.name: pl.String for path in self.paths})
         return self.lift(nothing, Report("")).select(self.columns).schema
 
     def empty(self) -> dict[str, pl.Expr]:

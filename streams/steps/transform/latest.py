@@ -1,0 +1,82 @@
+"""`latest`: each entity's document is its newest event."""
+
+from collections.abc import Sequence
+from typing import ClassVar
+
+import polars as pl
+from pydantic import Field
+
+from streams.events import values
+from streams.events.batch import DOCUMENT, TIME
+from streams.events.conditions import Condition
+from streams.events.fields import with_fields
+from streams.events.paths import EVENT, Path
+from streams.events.settings import OneOrMore, Settings
+from streams.steps.accumulators.extremes import Edge, event_order
+from streams.steps.accumulators.results import Results
+from streams.steps.transform.encoding import sortable
+from streams.steps.transform.groups import Terms
+from streams.steps.transform.membership import Membership
+from streams.steps.transform.recipe import Attempt, Recipe
+from streams.steps.transform.values import Dates, FieldName, NumbersOrDates
+
+DELETED = " "
+"""Put before a deleting event, which stays as the entity's state so that an older one cannot revive it."""
+
+
+class Ranked(Edge):
+    """The value of the event whose `sort` field is greatest, or least. An event without that field ranks worst."""
+
+    def __init__(self, name: str, value: pl.Expr, paths: Sequence[Path], sort: Path, dates: Dates, last: bool) -> None:
+        super().__init__(name, sort, last=last, value=value)
+        self._numbers = None if sort == dates.field else NumbersOrDates(sort, dates.zone)
+        self.paths = [*paths, sort] if self._numbers else paths
+        self.readings = [self._numbers] if self._numbers else []
+
+    def order(self) -> pl.Expr:
+        if (numbers := self._numbers) is None:
+            return event_order()
+        sort = numbers.path.value
+        text = pl.when(numbers.amount.is_null()).then(values.text(sort))
+        whole = pl.coalesce(numbers.whole, numbers.amount.cast(pl.Int128, strict=False))
+        return sortable(sort.is_not_null() == self._last, numbers.amount, whole, text, event_order())
+
+
+class LatestSettings(Settings):
+    unique_key: OneOrMore[FieldName] = Field(min_length=1)
+    """The fields that name an entity. An event that lacks one is left out."""
+    sort: FieldName
+    """The event with the greatest value here wins. A tie goes to the later time, and then the later offset."""
+    delete_when: Condition | None = None
+    """A winning event that meets this deletes the document."""
+
+    def build(self, dates: Dates) -> "Latest":
+        return Latest(self, dates)
+
+    def fingerprint(self) -> dict[str, object]:
+        return {"unique_key": sorted(map(str, self.unique_key)), "sort": str(self.sort)}
+
+
+class Latest(Recipe):
+    deletes_unseen: ClassVar[bool] = True
+
+    def __init__(self, settings: LatestSettings, dates: Dates) -> None:
+        self.membership = Membership({path: Terms(field=path.name) for path in settings.unique_key}, dates)  # type: ignore[arg-type]
+        event, paths = EVENT.value, [EVENT]
+        if (deletes := settings.delete_when) is not None:
+            event, paths = pl.when(deletes.holds()).then(DELETED + event).otherwise(event), [EVENT, *deletes.paths]
+        self._newest = Ranked("newest", event, paths, settings.sort, dates, last=True)
+        self.results = Results({EVENT: self._newest})
+        self._dates = dates
+        self._time = None if dates.field is None else Ranked("time", pl.col(TIME), [], settings.sort, dates, last=True)
+        if self._time:
+            self.results = Results({EVENT: self._newest, Path((TIME,)): self._time})
+
+    def render(self, states: pl.DataFrame, attempt: Attempt) -> pl.DataFrame:
+        event = self._newest.result()
+        return states.with_columns(pl.when(~event.str.starts_with(DELETED)).then(event).alias(DOCUMENT))
+
+    def field(self, rendered: pl.DataFrame, path: Path) -> pl.Series:
+        if self._time and path == self._dates.field:
+            return rendered.select(self._time.result()).to_series()
+        return with_fields(rendered.select(self._newest.result().alias(DOCUMENT)), [path])[path.name]

@@ -1,0 +1,83 @@
+"""What `pivot` and `latest` have in common: a way from events to states, and from a state to a document."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, field
+from typing import ClassVar
+
+import polars as pl
+
+from streams.events.batch import CLOCK, DOCUMENT, KEY, OFFSET, ORIGIN, TIME, Batch
+from streams.events.paths import Path
+from streams.events.report import Report
+from streams.steps.accumulators.lists import ROW
+from streams.steps.accumulators.results import PROBLEM, Results
+from streams.steps.scripts import Failure
+from streams.steps.transform.membership import Membership
+
+SERIAL = "serial"
+"""Tells one event from the others, where a script may reject it after the shuffle."""
+
+
+def serial() -> pl.Expr:
+    return pl.struct(DOCUMENT, ORIGIN, OFFSET, pl.int_range(pl.len()).alias(ROW)).hash().alias(SERIAL)
+
+
+@dataclass
+class Attempt(Report):
+    """What came of making documents. If scripts rejected events, it is made again without them."""
+
+    rejected: list[int] = field(default_factory=list)
+    """Their `SERIAL`s. The reasons are in `letters`."""
+    unfinished: Report | None = None
+
+    def entities_failed(self, states: pl.DataFrame, name: str, failures: Sequence[Failure]) -> None:
+        """A script that fails on an entity's state gives null, and a dead letter that names the entity."""
+        if failures:
+            self.unfinished = self.unfinished or Report(self.name)
+            entities = states.select(("[" + pl.col(KEY).str.replace_all("\n", ",") + "]").alias(".entity"))
+            self.unfinished.screen_rows(entities, {row: f"{name}: {reason}" for row, reason in failures})
+
+
+class Recipe(ABC):
+    deletes_unseen: ClassVar[bool] = False
+    """Whether an entity that never had a document is deleted all the same."""
+
+    membership: Membership
+    results: Results
+    scripted: bool = False
+    """Whether scripts see events only after the shuffle. Their rows then have a `SERIAL`, and wait uncombined."""
+
+    @property
+    def paths(self) -> Collection[Path]:
+        return self.membership.paths | self.results.paths
+
+    def lift(self, batch: Batch, report: Report) -> pl.DataFrame:
+        """A row for each event and entity, with `KEY`, `TIME`, `CLOCK` and the state columns."""
+        members, problems = self.membership.of(batch)
+        lifted = self.results.lift_unscreened(batch)
+        carried = [TIME, CLOCK, *self.results.columns]
+        if self.scripted:
+            lifted, carried = lifted.with_columns(serial()), [*carried, SERIAL]
+        if members.height != batch.height or members[ROW].n_unique() != batch.height:
+            lifted = lifted[members[ROW]]
+        rows = lifted[carried].hstack([members[KEY]])
+        # An event that belongs to no entity is not judged by the aggregations.
+        if PROBLEM in lifted.columns and lifted[PROBLEM].null_count() < lifted.height:
+            problems = problems.fill_null(problems.clear(batch.height).scatter(members[ROW], lifted[PROBLEM]))
+        if ungrouped := problems.null_count() - problems.gather(members[ROW].unique()).null_count():
+            report.count("ungrouped", ungrouped)
+        if report.screen(batch, problems).height < batch.height:
+            return rows.filter(problems.gather(members[ROW]).is_null())
+        return rows
+
+    @abstractmethod
+    def render(self, states: pl.DataFrame, attempt: Attempt) -> pl.DataFrame:
+        """Adds `DOCUMENT`, which is null for an entity that should have none. It may change the state columns."""
+
+    @abstractmethod
+    def field(self, rendered: pl.DataFrame, path: Path) -> pl.Series:
+        """The JSON text of one field of each entity, even of one that has no document."""
+
+    def mapping(self) -> dict[Path, str]:
+        return {}

@@ -1,0 +1,121 @@
+"""One partition of a transform: folds waiting changes into the stored entities, and emits their documents."""
+
+from collections.abc import Callable
+
+import polars as pl
+
+from streams.events.batch import CLOCK, DOCUMENT, END, ID, KEY, NEVER, TIME
+from streams.state.store import Store
+from streams.steps.contract import RESULTS, Moment, Outputs, Shard
+from streams.steps.transform.backlog import SLICE_ROWS, Backlog
+from streams.steps.transform.entities import Entities, Timers, with_ids
+from streams.steps.transform.recipe import SERIAL, Attempt, Recipe
+from streams.steps.transform.retention import EXPIRY, SINCE, Retention
+from streams.steps.transform.sightings import Sightings
+
+SHOWN = "shown"
+"""A hash of the document last emitted, so that it is not sent twice: 0 if there is none, null for a new entity."""
+TIMER = "timer"
+"""The time of the entity's timer."""
+HISTORY = {TIME: pl.Int64, CLOCK: pl.Int64, SHOWN: pl.UInt64, TIMER: pl.Int64}
+"""What is stored beside the state. `TIME` is that of the first event, so an entity stays in one dated index."""
+
+
+class TransformShard(Shard):
+    def __init__(
+        self,
+        store: Store,
+        out: Outputs,
+        *,
+        recipe: Recipe,
+        retention: Retention | None,
+        frequency: int,
+        sightings: Sightings,
+        shrink: Callable[[pl.DataFrame], pl.DataFrame],
+    ) -> None:
+        self._out, self._recipe, self._retention, self._frequency = out, recipe, retention, frequency
+        self._sightings = sightings
+        self._backlog, self._timers = Backlog(store, shrink), Timers(store)
+        self._entities = Entities(store, pl.Schema(HISTORY | dict(sorted(recipe.results.schema.items()))))
+        self._clock = NEVER
+        """The step's clock, but never `END`, which fires no retention."""
+        self._last_round: int | None = None
+
+    def take(self, rows: pl.DataFrame, now: Moment) -> None:
+        self._backlog.add(rows)
+
+    def advance(self, now: Moment) -> int:
+        self._sightings.review(self._out, now)
+        if now.clock != END:
+            self._clock = now.clock
+            if self._last_round is not None and 0 <= now.wall - self._last_round < self._frequency:
+                return now.clock
+        # Timers wait for the backlog, which may hold the event that keeps an entity alive.
+        if self._backlog:
+            changes = self._backlog.take()
+            self._revise(changes[KEY], changes)
+        elif self._timers.are_due(self._clock):
+            self._revise(self._timers.take(self._clock, SLICE_ROWS), None)
+        else:
+            return now.clock
+        if self._backlog or self._timers.are_due(self._clock):
+            return min(self._clock, now.clock - 1)
+        self._last_round = now.wall
+        return now.clock
+
+    def due(self) -> int | None:
+        return self._timers.earliest
+
+    def flush(self) -> None:
+        self._backlog.save()
+
+    def _revise(self, keys: pl.Series, changes: pl.DataFrame | None) -> None:
+        touched = with_ids(keys.unique().to_frame())
+        stored = self._entities.load(touched).drop(ID)
+        while True:
+            attempt = Attempt(self._out.name)
+            entities = self._recipe.render(self._merged(stored, changes), attempt)
+            self._out.letters += attempt.letters
+            self._out.counts += attempt.counts
+            if changes is None or not attempt.rejected:
+                break
+            changes = changes.filter(~pl.col(SERIAL).is_in(pl.Series(attempt.rejected, dtype=pl.UInt64).implode()))
+        if attempt.unfinished:
+            self._out.letters += attempt.unfinished.letters
+            self._out.counts += attempt.unfinished.counts
+        self._publish(touched.join(entities, on=KEY, maintain_order="left"))
+
+    def _merged(self, stored: pl.DataFrame, changes: pl.DataFrame | None) -> pl.DataFrame:
+        if changes is None:
+            return stored
+        results = self._recipe.results
+        rows = pl.concat([stored.with_columns(pl.lit(NEVER, pl.Int64).alias(SINCE)), changes], how="diagonal")
+        if self._retention and (counts := self._retention.last_lives(rows, self._clock)) is not None:
+            rows = rows.with_columns(pl.when(counts).then(name) for name in results.columns)
+        return results.combine(rows, [KEY], pl.col(TIME, SHOWN, TIMER).first(), pl.col(CLOCK).max())
+
+    def _publish(self, entities: pl.DataFrame) -> None:
+        forgotten = pl.repeat(False, entities.height, eager=True)
+        unseen = pl.col(SHOWN).is_null() & self._recipe.deletes_unseen
+        if self._retention:
+            entities, forgotten = self._retained(entities, self._retention)
+        shown = pl.when(pl.col(DOCUMENT).is_not_null()).then(pl.col(DOCUMENT).hash()).otherwise(0)
+        changed = (shown != pl.col(SHOWN).fill_null(0)) | unseen
+        entities = entities.with_columns(shown.alias(SHOWN), changed=changed)
+        self._out.emit(RESULTS, entities[[KEY, ID, TIME, DOCUMENT]].filter(entities["changed"]))
+        self._entities.save(entities, forgotten)
+
+    def _retained(self, entities: pl.DataFrame, retention: Retention) -> tuple[pl.DataFrame, pl.Series]:
+        """Takes away the documents that have expired, sets timers, and says which entities to forget."""
+        expiry, timer, wake = pl.col(EXPIRY), pl.col(TIMER), pl.col.wake
+        expired = expiry < self._clock
+        entities = retention.with_expiry(entities).with_columns(
+            pl.when(~expired.fill_null(False)).then(DOCUMENT),
+            wake=pl.when(expired).then(pl.max_horizontal(expiry, pl.col(CLOCK) + retention.max_age)).otherwise(expiry)
+            + 1,
+        )
+        # A timer that is set for sooner stays, so that a busy entity does not write one for each round.
+        needs_timer = (wake > self._clock) & ~timer.is_between(self._clock, wake, closed="right").fill_null(False)
+        self._timers.set(entities.filter(needs_timer), "wake")
+        entities = entities.with_columns(pl.when(needs_timer).then(wake).otherwise(timer).alias(TIMER))
+        return entities, (entities["wake"] <= self._clock).fill_null(False)

@@ -1,0 +1,81 @@
+"""The step: judges the query, lifts events to states, and combines them before the shuffle where that pays."""
+
+import polars as pl
+
+from streams.events.batch import CLOCK, KEY, TIME, Batch
+from streams.events.paths import EVENT, Path
+from streams.state.store import Store
+from streams.steps.accumulators.contract import read
+from streams.steps.contract import Outputs, Shard, Step
+from streams.steps.transform.query import Test
+from streams.steps.transform.recipe import SERIAL, Recipe
+from streams.steps.transform.retention import SINCE, Retention
+from streams.steps.transform.shard import TransformShard
+from streams.steps.transform.sightings import Sightings
+
+WORTH_COMBINING = 1000
+
+
+class Transform(Step):
+    revisions = "replace"
+
+    def __init__(
+        self, recipe: Recipe, query: Test | None, retention: Retention | None, frequency: int, stored: dict[str, object]
+    ) -> None:
+        self._recipe, self._query, self._retention, self._frequency = recipe, query, retention, frequency
+        self._stored = stored
+        self.paths = {*recipe.paths, *(query.paths if query else ())}
+        self._sightings = Sightings(self.paths - {EVENT})
+        self._columns = [KEY, TIME, CLOCK, SINCE, *sorted(recipe.results.columns)]
+        # A combined list could outgrow a Kafka record.
+        self._combines_early = not any(dtype.is_nested() for dtype in recipe.results.schema.values())
+
+    def route(self, batch: Batch, out: Outputs) -> pl.DataFrame:
+        self._sightings.note(batch)
+        if self._query:
+            batch = self._matching(batch, self._query, out)
+        rows = self._recipe.lift(batch, out)
+        rows = rows.hstack([rows[CLOCK].alias(SINCE)])
+        return self._shrink(rows) if self._combines_early else self._in_order(rows)
+
+    def open(self, store: Store, out: Outputs) -> Shard:
+        return TransformShard(
+            store,
+            out,
+            recipe=self._recipe,
+            retention=self._retention,
+            frequency=self._frequency,
+            sightings=self._sightings,
+            shrink=self._shrink,
+        )
+
+    def fingerprint(self) -> dict[str, object]:
+        layout = {name: str(dtype) for name, dtype in sorted(self._recipe.results.schema.items())}
+        return self._stored | {"layout": layout}
+
+    def mapping(self) -> dict[Path, str]:
+        return self._recipe.mapping()
+
+    def _matching(self, batch: Batch, query: Test, out: Outputs) -> Batch:
+        judged = read(batch, query.readings)
+        if (problem := query.problem()) is not None:
+            judged = out.screen(judged, problem)
+        matching = judged.filter(query.holds)
+        if matching.height < judged.height:
+            out.count("filtered", judged.height - matching.height)
+        return matching
+
+    def _shrink(self, rows: pl.DataFrame) -> pl.DataFrame:
+        """Combines each entity's rows, if there are many rows for few entities."""
+        if self._recipe.scripted or rows.height < WORTH_COMBINING or 2 * rows[KEY].approx_n_unique() > rows.height:
+            return self._in_order(rows)
+        by = [KEY]
+        if self._retention:  # which must still see each silence that is long enough to end an entity
+            rows, by = rows.with_columns(period=pl.col(SINCE) // self._retention.max_age), [KEY, "period"]
+        history = pl.col(TIME).first(), pl.col(CLOCK).max(), pl.col(SINCE).min()
+        combined = self._recipe.results.combine(rows, by, *history)
+        return self._in_order(combined.sort("period") if self._retention else combined)
+
+    def _in_order(self, rows: pl.DataFrame) -> pl.DataFrame:
+        """The order of aggregations in the file may change while rows wait."""
+        return rows[self._columns + [SERIAL] * self._recipe.scripted]
