@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable, Sequence
 from functools import lru_cache
 from itertools import repeat
+from operator import attrgetter
 from typing import Any
 
 import msgspec
@@ -36,8 +37,12 @@ class _Shape:
 
     def pick(self, objects: list[Any], parts: Parts) -> list[Any]:
         picked: list[Any] | None = None
+        all_objects = True
         for key, rest in spellings(parts):
-            found = list(map(getattr, objects, repeat(self.attributes[key]), repeat(None)))
+            try:
+                found = list(map(attrgetter(self.attributes[key]), objects))
+            except AttributeError:
+                found, all_objects = list(map(getattr, objects, repeat(self.attributes[key]), repeat(None))), False
             if picked is not None and found.count(None) == len(found):
                 continue
             if key in self.inner:
@@ -45,6 +50,9 @@ class _Shape:
             elif rest:
                 found = list(map(Path(rest).find, found))
             picked = found if picked is None else [b if a is None else a for a, b in zip(picked, found, strict=True)]
+        if picked and not all_objects and list in map(type, objects):
+            inside = Path(parts).find
+            return [inside(held) if type(held) is list else value for held, value in zip(objects, picked, strict=True)]
         return picked or []
 
 

@@ -71,6 +71,8 @@ def _find(value: Any, parts: tuple[str | int, ...]) -> Any:
         return value
     if isinstance(parts[0], int):
         return _find(value[parts[0]], parts[1:]) if isinstance(value, list) and parts[0] < len(value) else None
+    if isinstance(value, list):  # `.lines.price` is the list of every line's price
+        return [found for item in value if (found := _find(item, parts)) is not None] or None
     if isinstance(value, dict):
         for key, rest in spellings(parts):
             if key in value and (found := _find(value[key], rest)) is not None:
