@@ -20,8 +20,11 @@ class Composite(Accumulator):
         return {name: state for part in self.parts for name, state in part.lift().items()}
 
     def problem(self) -> pl.Expr | None:
-        problems = {told.meta.serialize(): told for part in self.parts if (told := part.problem()) is not None}
-        return pl.coalesce(problems.values()) if problems else None
+        problems: list[pl.Expr] = []
+        for part in self.parts:
+            if (problem := part.problem()) is not None and not any(map(problem.meta.eq, problems)):
+                problems.append(problem)
+        return pl.coalesce(problems) if problems else None
 
     def combine(self) -> dict[str, pl.Expr]:
         return {name: state for part in self.parts for name, state in part.combine().items()}

@@ -1,4 +1,4 @@
-"""The changes that wait for the next round of documents. They cost one append a checkpoint, however many keys they have."""
+"""The changes that wait for the next round of documents. However many keys they have, a checkpoint appends once."""
 
 from collections.abc import Callable
 

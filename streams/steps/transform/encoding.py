@@ -1,18 +1,18 @@
 """Turns rows into bytes and back, by column.
 
-This is Polars' row format, which is fifteen times as fast as its JSON. Polars keeps it private, so this is the only module
-that names it, and a test holds the bytes that stored state depends on.
+This is Polars' row format, which is fifteen times as fast as its JSON. Polars keeps it private, so only this module
+names it, and a test holds the bytes that stored state depends on.
 """
 
 import polars as pl
 
 
 def pack_rows(frame: pl.DataFrame) -> pl.Series:
-    return frame._row_encode(unordered=True).cast(pl.Binary)
+    return frame._row_encode(unordered=True, output="binary")
 
 
 def unpack_rows(packed: pl.Series, schema: pl.Schema) -> pl.DataFrame:
-    return packed._row_decode(schema.names(), schema.dtypes(), unordered=True).struct.unnest()
+    return packed._row_decode(schema.names(), schema.dtypes(), unordered=True, output="binary").struct.unnest()
 
 
 def sortable(*columns: pl.Expr) -> pl.Expr:

@@ -140,7 +140,7 @@ class GeotileGrid(Grouping):
     """The zoom level of the map tiles. A document has its tile as a polygon."""
 
     def key(self, of: Values) -> pl.Expr:
-        point, tiles = Points(of.path), 2**self.precision
+        point, tiles = Points(of.path), 1 << self.precision
         sine = point.lat.clip(-MERCATOR_EDGE, MERCATOR_EDGE).radians().sin()
         across, down = (
             quotient(point.lon + 180, pl.lit(360.0)),
@@ -156,7 +156,7 @@ class GeotileGrid(Grouping):
         return Points(of.path).problem
 
     def written(self, key: pl.Expr, of: Values) -> pl.Expr:
-        tile, tiles = key.cast(pl.Int64, strict=False), 2**self.precision
+        tile, tiles = key.cast(pl.Int64, strict=False), 1 << self.precision
         west, east = ((tile // tiles + side) * (360 / tiles) - 180 for side in (0, 1))
         north, south = (
             (math.pi * (1 - (tile % tiles + side) * (2 / tiles))).sinh().arctan().degrees() for side in (0, 1)

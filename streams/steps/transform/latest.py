@@ -61,7 +61,7 @@ class Latest(Recipe):
     deletes_unseen: ClassVar[bool] = True
 
     def __init__(self, settings: LatestSettings, dates: Dates) -> None:
-        self.membership = Membership({path: Terms(field=path.name) for path in settings.unique_key}, dates)  # type: ignore[arg-type]
+        self.membership = Membership({path: Terms(field=path.name) for path in settings.unique_key}, dates)
         event, paths = EVENT.value, [EVENT]
         if (deletes := settings.delete_when) is not None:
             event, paths = pl.when(deletes.holds()).then(DELETED + event).otherwise(event), [EVENT, *deletes.paths]

@@ -97,12 +97,12 @@ class TransformSettings(StepSettings):
         return self
 
     def build(self, context: Context) -> Transform:
-        return self._built(Dates(context.time_field, context.time_zone))
+        return self._built(Dates(context.time_field))
 
     def _built(self, dates: Dates) -> Transform:
         settings = self.pivot or self.latest
         assert settings
         recipe = settings.build(dates)
-        query = self.source.query and self.source.query.test(dates)
-        retention = self.retention_policy and Retention(self.retention_policy.time, recipe, dates)
+        query = self.source.query.test(dates) if self.source.query else None
+        retention = Retention(self.retention_policy.time, recipe, dates) if self.retention_policy else None
         return Transform(recipe, query, retention, self.frequency, settings.fingerprint())

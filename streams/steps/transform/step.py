@@ -1,5 +1,7 @@
 """The step: judges the query, lifts events to states, and combines them before the shuffle where that pays."""
 
+from typing import cast
+
 import polars as pl
 
 from streams.events.batch import CLOCK, KEY, TIME, Batch
@@ -14,6 +16,10 @@ from streams.steps.transform.shard import TransformShard
 from streams.steps.transform.sightings import Sightings
 
 WORTH_COMBINING = 1000
+
+
+def _entities_in(rows: pl.DataFrame) -> int:
+    return cast(int, rows[KEY].approx_n_unique())
 
 
 class Transform(Step):
@@ -67,7 +73,7 @@ class Transform(Step):
 
     def _shrink(self, rows: pl.DataFrame) -> pl.DataFrame:
         """Combines each entity's rows, if there are many rows for few entities."""
-        if self._recipe.scripted or rows.height < WORTH_COMBINING or 2 * rows[KEY].approx_n_unique() > rows.height:
+        if self._recipe.scripted or rows.height < WORTH_COMBINING or 2 * _entities_in(rows) > rows.height:
             return self._in_order(rows)
         by = [KEY]
         if self._retention:  # which must still see each silence that is long enough to end an entity

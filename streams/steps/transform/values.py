@@ -177,7 +177,7 @@ class OfValues(Settings):
         return self
 
     def values(self, dates: Dates, points: bool = False) -> Values:
-        script = self.script and self.script.compile(dates.name)
+        script = self.script.compile(dates.name) if self.script else None
         return Values(self.field or SCRIPT, dates, self._missing(), script, points)
 
     def _missing(self) -> str | None:

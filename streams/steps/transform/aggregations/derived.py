@@ -6,7 +6,7 @@ from graphlib import CycleError, TopologicalSorter
 from typing import Annotated, Literal
 
 import polars as pl
-from pydantic import BeforeValidator
+from pydantic import BeforeValidator, Field
 
 from streams.events import values
 from streams.events.fields import with_fields
@@ -27,7 +27,7 @@ def _by_variable(paths: object) -> object:
 
 
 class _OverResults(Settings):
-    buckets_path: Annotated[dict[str, str], BeforeValidator(_by_variable)]
+    buckets_path: Annotated[dict[str, str], Field(min_length=1), BeforeValidator(_by_variable)]
     """The script's `params`: `total`, `stats.avg`, `p[99]`, `errors>_count` or `_count`. A date is its epoch ms."""
     gap_policy: Literal["skip", "insert_zeros", "keep_values"] = "skip"
     """Where one of them is null, `insert_zeros` takes 0. Otherwise the script does not run."""
@@ -55,11 +55,8 @@ class Derived(Stage):
 
     def prepare(self, states: pl.DataFrame, attempt: Attempt) -> pl.DataFrame:
         numbers = pl.DataFrame({name: _number(states, *reference) for name, reference in self._inputs.items()})
-        if not self._inputs:
-            rows, params = pl.int_range(states.height, eager=True), [{}] * states.height
-        else:
-            numbers = (numbers.fill_null(0.0) if self._zeros else numbers).with_row_index(" row").drop_nulls()
-            rows, params = numbers[" row"], numbers.drop(" row").to_dicts()
+        numbers = (numbers.fill_null(0.0) if self._zeros else numbers).with_row_index(" row").drop_nulls()
+        rows, params = numbers[" row"], numbers.drop(" row").to_dicts()
         outcome = self._runner.evaluate(params)
         attempt.entities_failed(states, self._name, [Failure(rows[row], reason) for row, reason in outcome.failures])
         blank = pl.Series(self._column, dtype=pl.String).extend_constant(None, states.height)

@@ -37,7 +37,7 @@ class Level(Composite, Stage):
         self.kept = pl.lit(True)
         """Whether the `bucket_selector`s pass, after `prepare`."""
         self.derived: list[Stage] = []
-        self._stages = [member for member in members.values() if isinstance(member, Stage)]
+        self._stages: list[Stage] = [member for member in members.values() if isinstance(member, Stage)]
         self._results = {member.column("result"): member.result() for member in members.values()}
         self._types = {
             (*map(str, path.parts), *inner): kind

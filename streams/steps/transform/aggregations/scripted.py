@@ -33,7 +33,7 @@ class Scripted(Accumulator, Stage):
         texts, times = events[DOCUMENT].cast(pl.Binary).to_list(), events[TIME].to_list()
         folded = self._runner.fold(states[self.column("state")].to_list(), events[ROW].to_list(), texts, times)
         attempt.screen_rows(events, {row: f"{label}: {reason}" for row, reason in folded.failures})
-        attempt.rejected += events[SERIAL].gather([row for row, _ in folded.failures])
+        attempt.rejected += [events[SERIAL][row] for row, _ in folded.failures]
         results = self._runner.results(folded.values)
         attempt.entities_failed(states, label, results.failures)
         return states.with_columns(

@@ -64,7 +64,7 @@ class WeightedAverage(Additive):
 
 
 class _Spread(Average):
-    """Also holds the sum of squared distances from the mean, which keeps its precision where a sum of squares would not."""
+    """Also sums the squared distances from the mean, which keeps precision where a sum of squares would not."""
 
     def lift(self) -> dict[str, pl.Expr]:
         return super().lift() | {self.column("squares"): self.numbers.amount * 0}
