@@ -15,6 +15,7 @@ from streams.events.paths import Path, spellings
 
 Parts = tuple[str | int, ...]
 NOT_AN_OBJECT = int | float | str | bool | list[Any] | None
+CHUNK = 1000  # events decoded at a time: their objects stay in the processor's cache
 UNREADABLE = (ValueError, msgspec.DecodeError, RecursionError)
 
 
@@ -76,8 +77,14 @@ class Projection:
 
     def read(self, documents: Sequence[bytes | str]) -> tuple[list[pl.Series], dict[int, str]]:
         """A column for each path, and the reason for each row that is no JSON object."""
-        objects, problems = decode_each(self._decode, documents)
-        return [values.column(self._pick(objects, path.parts)) for path in self.paths], problems
+        lines: list[list[bytes]] = [[] for _ in self.paths]
+        problems = {}
+        for first in range(0, len(documents), CHUNK):
+            objects, failed = decode_each(self._decode, documents[first : first + CHUNK])
+            problems.update({first + row: reason for row, reason in failed.items()})
+            for path, chunks in zip(self.paths, lines, strict=True):
+                chunks.append(values.lines_of(self._pick(objects, path.parts)))
+        return [values.from_lines(b"".join(chunks)) for chunks in lines], problems
 
 
 def decode_each(decode: Callable[[Any], Any], documents: Sequence[Any]) -> tuple[list[Any], dict[int, str]]:

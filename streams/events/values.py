@@ -18,11 +18,18 @@ def encode(value: Any) -> str:
 
 def column(values: Sequence[Any], name: str = "") -> pl.Series:
     """A column of JSON text from Python values. None becomes null."""
-    if not values:
+    return from_lines(lines_of(values), name)
+
+
+def lines_of(values: Sequence[Any]) -> bytes:
+    return _encoder.encode_lines(values)
+
+
+def from_lines(lines: bytes, name: str = "") -> pl.Series:
+    if not lines:
         return pl.Series(name, dtype=pl.String)
-    lines = pl.Series(name, [_encoder.encode_lines(values).decode()]).str.split("\n").explode().head(len(values))
-    nulls = lines == "null"
-    return lines.set(nulls, None) if nulls.any() else lines
+    texts = pl.Series(name, [lines[:-1].decode()]).str.split("\n").explode()
+    return texts.set(texts == "null", None) if b"null\n" in lines else texts
 
 
 def decoded(values: pl.Series) -> list[Any]:

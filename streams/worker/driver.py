@@ -91,8 +91,11 @@ class Driver:
         if not (assignment := self.assignment):
             return None
         beat = self._heed_survey(assignment)
+        held = 0
         for task in assignment.tasks.values():
-            task.turn()
+            if held <= CHECKPOINT_BYTES:  # large windows on several partitions take turns, which bounds memory
+                task.turn()
+            held += task.held_bytes if isinstance(task, StepTask) else 0
         if beat or self._is_time_to_commit(assignment):
             return assignment.checkpoint()
         return None
