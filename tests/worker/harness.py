@@ -1,5 +1,6 @@
 """Real worker processes on real Kafka, and the means to feed and watch them."""
 
+import itertools
 import json
 import os
 import signal
@@ -9,7 +10,7 @@ import time
 from pathlib import Path
 
 from confluent_kafka import Consumer, Producer, TopicPartition
-from confluent_kafka.admin import AdminClient, NewTopic
+from confluent_kafka.admin import AdminClient, AlterConfigOpType, ConfigEntry, ConfigResource, NewTopic
 
 from streams.api import Pipeline
 
@@ -77,15 +78,20 @@ class Deployment:
         self.admin = AdminClient(self.options)
         self.producer = Producer(self.options | {"enable.idempotence": True})
         self.workers = []
+        self._numbers = itertools.count()
         self._readers = {}
 
     def __enter__(self):
         return self
 
     def __exit__(self, *_):
-        for number, worker in enumerate(self.workers):
+        self.close()
+        for worker in self.workers:
+            print(f"--- {worker.log_file.name}\n{worker.log[-3000:]}")
+
+    def close(self):
+        for worker in self.workers:
             worker.kill()
-            print(f"--- worker {number}\n{worker.log[-3000:]}")
         for consumer, _ in self._readers.values():
             consumer.close()
 
@@ -106,11 +112,29 @@ class Deployment:
         found = self.admin.list_topics(timeout=30).topics.get(topic)
         return len(found.partitions) if found and not found.error else 0
 
+    def configure(self, topics, settings):
+        entries = [
+            ConfigEntry(name, str(value), incremental_operation=AlterConfigOpType.SET)
+            for name, value in settings.items()
+        ]
+        resources = [ConfigResource("topic", topic, incremental_configs=entries) for topic in topics]
+        for answer in self.admin.incremental_alter_configs(resources, request_timeout=10).values():
+            answer.result()
+
+    def members(self):
+        """By instance id, the (topic, partition) pairs that the broker says each worker has."""
+        group = self.admin.describe_consumer_groups([self.name], request_timeout=10)[self.name].result()
+        return {
+            member.group_instance_id: {(at.topic, at.partition) for at in member.assignment.topic_partitions}
+            for member in group.members
+        }
+
     def start(self, *arguments, data="data", launcher=("-m", "streams")):
         """Starts a worker. Those given one `data` folder take its first free slot."""
         command = [sys.executable, *launcher, "run", str(self.file), "--data-dir", str(self.folder / data), *arguments]
-        self.workers.append(Worker(command, self.folder, self.folder / f"worker-{len(self.workers)}.log"))
-        return self.workers[-1]
+        worker = Worker(command, self.folder, self.folder / f"worker-{next(self._numbers)}.log")
+        self.workers.append(worker)
+        return worker
 
     def streams(self, command, *arguments, **options):
         """Runs `streams COMMAND PIPELINE ARGUMENTS` to its end."""

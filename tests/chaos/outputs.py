@@ -1,0 +1,89 @@
+"""Reads the outputs as their users would, into the facts that the oracle speaks of."""
+
+import csv
+import json
+from collections import Counter, defaultdict
+
+from confluent_kafka import Consumer, TopicPartition
+
+from tests.chaos.traffic import START, STEP
+from tests.worker.harness import eventually
+
+
+class Outputs:
+    def __init__(self, deployment, search, feeder, files):
+        self._name, self._search, self._feeder, self._files = deployment.name, search, feeder, files
+        self._facts = defaultdict(Counter)
+        self._letters = []
+        topics = [sink.topic for sink in deployment.pipeline.sinks.values() if sink.is_topic]
+        topics.append(deployment.pipeline.dead_letters)
+        counts = {topic: eventually(lambda topic=topic: deployment.partitions(topic)) for topic in topics}
+        own = {"group.id": "oracle", "enable.auto.commit": False, "reconnect.backoff.max.ms": 500}
+        self._consumer = Consumer(deployment.options | own | {"auto.offset.reset": "earliest"})
+        self._consumer.assign([TopicPartition(topic, at, 0) for topic in topics for at in range(counts[topic])])
+
+    def close(self):
+        self._consumer.close()
+
+    def read(self, since=0):
+        """All facts so far, but only the documents that have something from event number `since` on."""
+        self._read_topics()
+        self._collect_files()
+        numbers = self._feeder.numbers
+        merged = self._documents("merged", "computed_date", START + since * STEP)
+        entities = self._documents("entities", "last", since)
+        return self._facts | {
+            "dead letters": Counter((step, numbers.get(place)) for step, place in self._letters),
+            "merge documents": Counter((each["fwot"], _samples(each)) for each in merged),
+            "transform documents": Counter((e["key"], e["count"], e["total"], e["last"]) for e in entities),
+            "event documents": Counter(each["n"] for each in self._documents("events", "n", since)),
+        }
+
+    def _read_topics(self):
+        while messages := self._consumer.consume(10_000, 0.1):
+            for message in messages:
+                if not message.error():
+                    self._note(message.topic().removeprefix(f"{self._name}-"), json.loads(message.value()))
+            if len(messages) < 10_000:
+                return
+
+    def _note(self, topic, row):
+        about = row.get("metadata", {})
+        match topic:
+            case "results":
+                output, fact = topic, (row["key"], about["aggregate"]["start_timestamp"], row["count"], row["total"])
+            case "sums":
+                output, fact = "chained results", (row["batch"], row["count"], row["total"])
+            case "alerts" if about["alert"]["status"] == "firing":
+                output, fact = "firing alerts", (row["key"], row["batch"], row["count"])
+            case "alerts":
+                output, fact = "resolved alerts", (row["key"], row["batch"])
+            case "survivors":
+                output, fact = topic, row["n"]
+            case "duplicates":
+                output, fact = topic, (row["n"], about["duplicate_of"])
+            case _:
+                self._letters.append((row["step"], (row["origin"].get("partition"), row["origin"].get("offset"))))
+                return
+        self._facts[output][fact] += 1
+
+    def _collect_files(self):
+        """Takes finished files away, so one that is published twice counts twice."""
+        for file in self._files.glob("*.csv"):
+            header, *rows = csv.reader(file.read_text().splitlines())
+            assert header == ["n", "key", "amount"] and rows, f"{file.name} is torn"
+            self._facts["CSV rows"].update(map(tuple, rows))
+            file.unlink()
+
+    def _documents(self, index, field, lowest):
+        query = {"size": 5000, "sort": ["_id"], "query": {"range": {field: {"gte": lowest}}}}
+        while True:
+            reply = self._search.request("POST", f"/{self._name}-{index}/_search", query)
+            if reply.status != 200 or not (hits := reply.json()["hits"]["hits"]):
+                return
+            yield from (hit["_source"] for hit in hits)
+            query["search_after"] = hits[-1]["sort"]
+
+
+def _samples(document):
+    return frozenset((name, value) for name, value in document.items() if name not in ("fwot", "computed_date"))

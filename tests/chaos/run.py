@@ -1,0 +1,102 @@
+"""A fault run: rounds of overlapping faults. After each round every output must move on, and at the end be exact."""
+
+import time
+from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
+from random import Random
+
+from tests.chaos import faults, oracle
+from tests.chaos.fleet import PATIENCE
+from tests.chaos.traffic import BATCH
+from tests.chaos.world import World
+from tests.worker import traps
+
+AT_ONCE = 5
+ALARMING = ("Traceback", "are gone from Kafka", "stuck")
+
+
+def draw(count, seed, brokers):
+    """The names of the faults, in a seeded order. Two hundred are one whole deck."""
+    random = Random(seed)
+    cards = [name for name, (_, share) in faults.deck(brokers).items() for _ in range(share)]
+    return [name for _ in range(count // len(cards) + 1) for name in random.sample(cards, len(cards))][:count]
+
+
+def run(names, seed, folder, brokers, launcher=traps.LAUNCHER, patience=PATIENCE):
+    """Raises AssertionError at the first loss, repeat or stall."""
+    began, deck = time.monotonic(), faults.deck(brokers)
+    with World(folder, brokers, launcher) as world:
+        world.build()
+        _await_progress(world, patience)
+        slowest = 0
+        for number, chosen in enumerate(_rounds(names)):
+            _say(f"round {number + 1}: {', '.join(chosen)}")
+            with ThreadPoolExecutor(AT_ONCE) as pool:
+                randoms = [Random(f"{seed} {number} {at}") for at in range(len(chosen))]
+                list(pool.map(_strike, [deck[name][0] for name in chosen], [world] * len(chosen), randoms))
+            slowest = max(slowest, took := _await_progress(world, patience))
+            _say(f"  every output has moved on, after {took:.0f} s")
+        world.feeder.finish()
+        wanted = oracle.expected(range(world.feeder.count))
+        _await(world, lambda: oracle.differences(wanted, world.outputs.read()), patience)
+        time.sleep(3)  # a repeat could still be on its way
+        assert not (wrong := oracle.differences(wanted, world.outputs.read())), "\n".join(wrong)
+    _say(f"{len(names)} faults and {world.feeder.count} events in {time.monotonic() - began:.0f} s: all exact")
+    print(f"The longest wait for every output was {slowest:.0f} s.")
+    for name, count in [*sorted(Counter(names).items()), *((name, facts.total()) for name, facts in wanted.items())]:
+        print(f"{count:7} {name}")
+
+
+def _rounds(names):
+    """A full disk would stop the faults that copy folders, so it has a round to itself."""
+    others = [name for name in names if name != "fill disk"]
+    rounds = [others[at : at + AT_ONCE] for at in range(0, len(others), AT_ONCE)]
+    count = len(names) - len(others)
+    for number in range(count):
+        rounds.insert((number + 1) * len(rounds) // (count + 1), ["fill disk"])
+    return rounds
+
+
+def _strike(fault, world, random):
+    time.sleep(random.uniform(0, 3))
+    fault(world, random)
+
+
+def _await_progress(world, patience):
+    """Waits until all that must come of the events being fed now has come, from every partition of every output."""
+    began, first = time.monotonic(), world.feeder.count // BATCH * BATCH
+    wanted = oracle.expected(range(first, first + BATCH))
+    wanted["resolved alerts"] = oracle.expected(range(max(0, first - BATCH), first))["resolved alerts"]
+    lasts = {key: last for key, *_, last in wanted.pop("transform documents")}
+
+    def waiting_for():
+        seen = world.outputs.read(since=first)
+        reached = {key: last for key, *_, last in seen["transform documents"]}
+        behind = [key for key, last in lasts.items() if reached.get(key, -1) < last]
+        repeated = [
+            f"{output}: {fact} came {count} times"
+            for output, facts in seen.items()
+            for fact, count in facts.most_common(1)
+            if count > 1 and output != "dead letters"
+        ]
+        assert not repeated, "\n".join(repeated)
+        missing = oracle.differences(wanted, {output: wanted[output] & seen[output] for output in wanted})
+        return missing + [f"transform documents: {key} is behind" for key in behind]
+
+    _await(world, waiting_for, patience)
+    return time.monotonic() - began
+
+
+def _await(world, problems, patience):
+    deadline = time.monotonic() + patience
+    while found := problems():
+        for slot in world.slots:
+            assert slot.worker.process.poll() is None, f"{slot} has ended by itself:\n{slot.worker.log[-2000:]}"
+        assert time.monotonic() < deadline, f"after {patience} s:\n" + "\n".join(found)
+        time.sleep(0.7)
+    for worker in world.deployment.workers:
+        assert not any(word in worker.log for word in ALARMING), f"{worker.log_file}:\n{worker.log[-3000:]}"
+
+
+def _say(text):
+    print(time.strftime("%H:%M:%S"), text, flush=True)
