@@ -13,6 +13,7 @@ Client = TypeVar("Client", AdminClient, Consumer, Producer)
 
 COMMON: dict[str, Any] = {
     "log_level": 0,  # what matters comes through the error callback, once
+    "log.queue": True,  # or a fenced producer would still print a line that starts with FATAL
     "retry.backoff.ms": 10,
     "reconnect.backoff.max.ms": 1000,
     "topic.metadata.refresh.interval.ms": 5000,

@@ -5,11 +5,11 @@ import time
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from concurrent.futures import CancelledError
 from contextlib import contextmanager
-from threading import Event
+from threading import Event, Lock
 from typing import NamedTuple, TypeVar
 
 from confluent_kafka import (
-    ConsumerGroupTopicPartitions,
+    Consumer,
     IsolationLevel,
     KafkaError,
     KafkaException,
@@ -70,6 +70,8 @@ class Cluster:
     def __init__(self, settings: BrokerSettings, name: str) -> None:
         self.clients, self.name = Clients(settings, name), name
         self._admin = self.clients.admin()
+        self._inquirers: dict[bool, Consumer] = {}
+        self._inquiring = Lock()
 
     @contextmanager
     def asking(self, about: str = "") -> Iterator[None]:
@@ -104,6 +106,12 @@ class Cluster:
         with self.asking():
             described = self._admin.describe_topics(TopicCollection(list(set(topics))), request_timeout=TIMEOUT)
             return {name: str(answer.result().topic_id) for name, answer in described.items()}
+
+    def partitions(self, topic: str) -> int:
+        """Cheaper than `topics` on a large cluster."""
+        with self.asking():
+            answer = self._admin.describe_topics(TopicCollection([topic]), request_timeout=TIMEOUT)[topic]
+            return len(answer.result().partitions)
 
     def create(self, topics: Mapping[str, tuple[int, dict[str, str]]]) -> None:
         """Makes the topics that are missing, from their partition count and settings, and waits until they show."""
@@ -145,21 +153,26 @@ class Cluster:
         found = self._offsets(ends, OffsetSpec.for_timestamp(max(time, 0)))
         return {place: ends[place] if offset < 0 else offset for place, offset in found.items()}
 
-    def committed(self, places: Iterable[Place], *, stable: bool = False) -> dict[Place, Committed]:
+    def committed(
+        self, places: Iterable[Place], *, stable: bool = False, timeout: float = TIMEOUT
+    ) -> dict[Place, Committed]:
         """The group's offsets. With `stable`, it waits until no transaction is still open on them."""
         if not (asked := [TopicPartition(*place) for place in places]):
             return {}
-        with self.asking("reading the group's offsets"):
-            request = [ConsumerGroupTopicPartitions(self.name, asked)]
-            answer = self._admin.list_consumer_group_offsets(request, require_stable=stable, request_timeout=TIMEOUT)
-            found = answer[self.name].result().topic_partitions
+        # Not through the admin client, which crashes the process when the group's coordinator moves or goes down.
+        with self.asking("reading the group's offsets"), self._inquiring:
+            if stable not in self._inquirers:
+                level = "read_committed" if stable else "read_uncommitted"
+                self._inquirers[stable] = self.clients.consumer({"isolation.level": level})
+            self._inquirers[stable].poll(0)
+            found = self._inquirers[stable].committed(asked, timeout)
             if error := next((entry.error for entry in found if entry.error), None):
                 raise KafkaException(error)
         known = (entry for entry in found if entry.offset >= 0)
         return {Place(entry.topic, entry.partition): Committed(entry.offset, entry.metadata or "") for entry in known}
 
     def members(self) -> list[str]:
-        """The instance ids of the workers in the group."""
+        """The workers' instance ids. Not for a worker to ask: librdkafka aborts if the broker drops meanwhile."""
         with self.asking("describing the group"), _ignoring(KafkaError.GROUP_ID_NOT_FOUND):
             group = self._admin.describe_consumer_groups([self.name], request_timeout=TIMEOUT)[self.name].result()
             return [member.group_instance_id or member.member_id for member in group.members]

@@ -24,7 +24,7 @@ class SourceTask(Task):
     def __init__(self, host: Host, node: SourceNode, store: Store, partitions: int) -> None:
         super().__init__(host, node, store)
         self.paths = host.pipeline.source_paths(node.name)
-        self._partitions = partitions
+        self.partitions = partitions
         self._router = Router(host.pipeline, node.name, self.report_of, host.record_limits)
         self._waiting: deque[tuple[Messages, int]] = deque()
         self._last_beat, self._silence = host.wall(), 0
@@ -93,7 +93,7 @@ class SourceTask(Task):
         self._say(Pace.BEHIND)
 
     def _say(self, pace: Pace, elapsed: int = 0) -> None:
-        self._signal = Signal(self.node.name, self.partition, self._partitions, pace=pace, elapsed=elapsed)
+        self._signal = Signal(self.node.name, self.partition, self.partitions, pace=pace, elapsed=elapsed)
         self.changed = True
 
     def _outgoing(self) -> list[Records]:

@@ -40,6 +40,7 @@ class Assignment:
         self.tasks = {place: self._open(place, holding, open_store) for place, holding in holdings.items()}
         self.committed: dict[Place, int] = {}
         self.survey: Survey | None = None
+        self._checkpointed = host.wall()
         self._unread = {place: holding.offset for place, holding in holdings.items()}
         self._origins = {place for place, task in self._sources() if task.node.source.reads_origin(task.paths)}
 
@@ -81,9 +82,12 @@ class Assignment:
     def beat(self, survey: Survey) -> None:
         self.survey = survey
         for place, task in self._sources():
+            # A new partition holds the steps' clocks from now on, though nobody reads it until the next rebalance.
+            task.partitions = max(task.partitions, survey.partitions.get(place.topic, 0))
             task.beat(caught_up=self._unread[place] >= survey.ends[place])
 
     def checkpoint(self) -> Checkpoint:
+        self._checkpointed = self._host.wall()
         records = [records for task in self.tasks.values() for records in task.flush()]
         offsets = {place: task.progress.offset or 0 for place, task in self.tasks.items()}
         return Checkpoint(offsets, records, [task.store for task in self.tasks.values() if task.store.changes])
@@ -94,7 +98,9 @@ class Assignment:
         for place, task in self.tasks.items():
             if task.store.changes:
                 mark = self._holdings[place].mark
-                mark.offset, mark.synced = logged[Place(task.store.table, place.partition)], self._host.wall()
+                # A broker may confirm a repeated write without its offset. An older mark only means more to restore.
+                if offset := logged.get(Place(task.store.table, place.partition)):
+                    mark.offset, mark.synced = offset, self._checkpointed
                 task.store.save([mark.change()])
             task.committed()
 

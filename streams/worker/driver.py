@@ -62,7 +62,9 @@ class Driver:
         layout = patiently(partial(register, cluster, pipeline, layout), self.stopping)
         self.host.record_limits.update(record_limits(cluster, pipeline))
         worker_id = self.folder.worker_id
-        self.takeover = Takeover(cluster, pipeline, self.disk, worker_id, layout, self.host.record_limits)
+        self.takeover = Takeover(
+            cluster, pipeline, self.disk, worker_id, layout, self.host.record_limits, self._watchdog
+        )
         self._reader = Reader(cluster, longest_wait=100)
         topics = {node.topic: counts[node.topic] for node in pipeline.stateful}
         self._membership = Membership(cluster, worker_id, topics)

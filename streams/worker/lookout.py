@@ -20,12 +20,15 @@ class Survey:
     """Of the worker's own partitions, and of every shuffle."""
     shuffle_lag: int
     """The most frames that any step partition, on any worker, has yet to commit."""
+    partitions: dict[str, int]
+    """Of each source topic whose first partition the worker owns."""
 
 
 class Lookout:
     def __init__(self, cluster: Cluster, pipeline: Pipeline) -> None:
         self._cluster = cluster
         self._shuffles = [Place(step.topic, at) for step in pipeline.steps.values() for at in range(step.partitions)]
+        self._sources = {source.topic for source in pipeline.sources.values()}
         self._queues = {node.topic for node in pipeline.queues}
         self._purged = time.monotonic()
 
@@ -37,7 +40,9 @@ class Lookout:
         if time.monotonic() - self._purged > PURGE_SECONDS:
             self._purged = time.monotonic()
             self._purge({place: offset for place, offset in committed.items() if place.topic in self._queues})
-        return Survey(ends, max((ends[place] - read.get(place, 0) for place in self._shuffles), default=0))
+        lag = max((ends[place] - read.get(place, 0) for place in self._shuffles), default=0)
+        firsts = (topic for topic in self._sources if Place(topic, 0) in owned)
+        return Survey(ends, lag, {topic: self._cluster.partitions(topic) for topic in firsts})
 
     def _purge(self, before: dict[Place, int]) -> None:
         try:

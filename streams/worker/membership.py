@@ -35,10 +35,6 @@ class Membership:
         self._consumer = cluster.clients.consumer(OPTIONS | {"group.instance.id": f"{worker_id}.{subscription}"})
         self._consumer.subscribe(list(topics), on_assign=self._assigned, on_revoke=self._revoked, on_lost=self._revoked)
 
-    @staticmethod
-    def worker_of(instance_id: str) -> str:
-        return instance_id.rpartition(".")[0]
-
     def poll(self, wait: float = 0) -> None:
         """Brings `generation` up to date."""
         message = self._consumer.poll(wait)
@@ -57,9 +53,9 @@ class Membership:
         self._consumer.close()
 
     def _assigned(self, consumer: Consumer, partitions: list[TopicPartition]) -> None:
-        consumer.assign([])
         places = [Place(partition.topic, partition.partition) for partition in partitions]
         self.generation = Generation(places, consumer.consumer_group_metadata())
+        consumer.assign([])  # last, since the consumer may then move on to a generation with other partitions
 
     def _revoked(self, consumer: Consumer, _: list[TopicPartition]) -> None:
         self.generation = None

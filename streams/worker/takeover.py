@@ -6,19 +6,22 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from threading import Event
 
-from streams.broker.cluster import Cluster, Place, Unsupported, patiently
+from streams.broker.cluster import Cluster, Place, patiently
 from streams.broker.layout import Entry
 from streams.broker.topics import provide
+from streams.events.errors import Outage
 from streams.flow.task import Progress
 from streams.pipeline.graph import Pipeline
 from streams.pipeline.nodes import Node, SourceNode
 from streams.state.disk import Disk
 from streams.state.store import Store
-from streams.worker.membership import Membership
 from streams.worker.restore import Mark, restore
 from streams.worker.transactions import Transactions, fence
+from streams.worker.watchdog import Watchdog
 
 log = logging.getLogger(__name__)
+
+LAST_COMMIT_SECONDS = 0.75
 
 
 @dataclass
@@ -42,6 +45,7 @@ class Takeover:
     worker_id: str
     layout: dict[str, Entry]
     record_limits: dict[str, int]
+    watchdog: Watchdog
     transactions: Transactions | None = None
     """Kept through rebalances, but never after a failed commit."""
     seconds: float = field(default=0.0, init=False)
@@ -55,9 +59,13 @@ class Takeover:
 
     def _attempt(self, places: list[Place], given_up: Event) -> dict[Place, Holding]:
         if not self.transactions:
-            self.transactions = Transactions(self.cluster, self.worker_id, self.record_limits.values())
+            with self.watchdog.watching():
+                self.transactions = Transactions(self.cluster, self.worker_id, self.record_limits.values())
         counts = provide(self.cluster, self.pipeline)
         nodes = {node.topic: node for node in self.pipeline.stateful}
+        for topic, partition in places:
+            if partition >= counts.get(topic, 0):  # brokers learn of new partitions one by one
+                raise Outage(f"Kafka at {self.cluster.clients.brokers}: {topic} shows no partition {partition} yet")
         counts |= {node.topic: node.partitions for node in self.pipeline.queues}
         places = [place for place in places if place.topic in nodes and place.partition < counts[place.topic]]
         if not places:
@@ -80,13 +88,17 @@ class Takeover:
         return holdings
 
     def _end_last_owners(self, places: list[Place]) -> None:
-        """A dead worker's open transaction would block every reader until it timed out, so it is fenced."""
-        if owners := {found.owner for found in self.cluster.committed(places).values()} - {self.worker_id, ""}:
-            with suppress(Unsupported):
-                for owner in owners - set(map(Membership.worker_of, self.cluster.members())):
-                    if owner.startswith(f"{self.pipeline.name}-"):
-                        fence(self.cluster, owner)
-        # One that passed the membership check just before the rebalance may still commit.
+        """One that passed the membership check just before the rebalance may still commit, so it is waited for.
+
+        If it is dead or frozen, its transaction would block every reader until it timed out, so it is fenced.
+        """
+        with suppress(Outage):
+            self.cluster.committed(places, stable=True, timeout=LAST_COMMIT_SECONDS)
+            return
+        for owner in {found.owner for found in self.cluster.committed(places).values()} - {self.worker_id}:
+            if owner.startswith(f"{self.pipeline.name}-"):
+                with self.watchdog.watching():
+                    fence(self.cluster, owner)
         self.cluster.committed(places, stable=True)
 
     def _next_offset(self, node: Node, changelog: Place, topic_id: str) -> int | None:

@@ -123,7 +123,8 @@ class Deployment:
 
     def members(self):
         """By instance id, the (topic, partition) pairs that the broker says each worker has."""
-        group = self.admin.describe_consumer_groups([self.name], request_timeout=10)[self.name].result()
+        admin = AdminClient(self.options)  # one that has outlived a broker can abort the process in this call
+        group = admin.describe_consumer_groups([self.name], request_timeout=10)[self.name].result()
         return {
             member.group_instance_id: {(at.topic, at.partition) for at in member.assignment.topic_partitions}
             for member in group.members
