@@ -45,7 +45,7 @@ class Feeder:
         self._thread.start()
 
     def finish(self):
-        """Stops after a whole batch. One later event a partition, which the pipeline filters out, closes the windows."""
+        """Stops after a whole batch. A later event in each partition, which is filtered out, closes the windows."""
         self._stopping.set()
         self._thread.join()
         for partition in range(self.partitions):

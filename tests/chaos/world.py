@@ -70,7 +70,8 @@ class World(ExitStack):
             return None
 
     def is_member(self, slot):
-        return any(slot.worker_id in member for member in self.deployment.members())
+        with self.using("kafka"):
+            return any(slot.worker_id in member for member in self.deployment.members())
 
     def retrying(self, check):
         """Another fault may have the brokers down."""
