@@ -14,6 +14,7 @@ COMMANDS = (
     "feed",
     "tail",
     "validate",
+    "cleanup",
     "reset",
 )
 

@@ -1,0 +1,119 @@
+"""The indices that a pattern names, and lifting their blocks for a while."""
+
+import logging
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path as File
+from urllib.parse import quote
+
+import msgspec
+import xxhash
+
+from streams.cleanup.folder import Folder
+from streams.events.errors import Failure, Mistake
+from streams.sinks.connection import Connection
+
+log = logging.getLogger(__name__)
+
+# In the order in which they can be lifted: the first two also forbid changing the others.
+BLOCKS = ("read_only", "read_only_allow_delete", "read", "write")
+NOTE_VERSION = 1
+
+
+class Index(msgspec.Struct):
+    name: str
+    uuid: str
+    closed: bool
+    blocks: list[str]
+    data_stream: str | None
+    largest_page: int
+
+    @property
+    def obstacle(self) -> str | None:
+        return "closed" if self.closed else f"blocked ({', '.join(self.blocks)})" if self.blocks else None
+
+    @property
+    def readable(self) -> bool:
+        return not self.closed and "read" not in self.blocks
+
+
+class _Note(msgspec.Struct):
+    version: int
+    indices: list[Index]
+
+
+def path_of(name: str) -> str:
+    if not name.strip("./"):
+        raise Mistake(f"{name!r} is not the name of an index")
+    return "/" + quote(name, safe="*,")
+
+
+def find_indices(connection: Connection, pattern: str) -> list[Index]:
+    reach = "expand_wildcards=open,closed"
+    reply = connection.request("GET", f"{path_of(pattern)}/_settings?flat_settings=true&{reach}", accept=(404,))
+    if reply.status == 404 or not (found := connection.read(reply, dict[str, dict[str, dict[str, object]]])):
+        return []
+    resolved = connection.request("GET", f"/_resolve/index{path_of(pattern)}?{reach}").json()
+    streams = {name: stream["name"] for stream in resolved["data_streams"] for name in stream["backing_indices"]}
+    streams |= {index["name"]: index.get("data_stream") for index in resolved["indices"]}
+    closed = {index["name"] for index in resolved["indices"] if "closed" in index["attributes"]}
+    return [
+        Index(
+            name,
+            str(settings["index.uuid"]),
+            # An alias does not tell which of its indices are closed; the setting does.
+            name in closed or settings.get("index.verified_before_close") == "true",
+            [block for block in BLOCKS if settings.get(f"index.blocks.{block}") == "true"],
+            streams.get(name),
+            int(str(settings.get("index.max_result_window", 10_000))),
+        )
+        for name, settings in sorted((name, index["settings"]) for name, index in found.items())
+    ]
+
+
+class Unblocker:
+    """Notes each index's state on disk before changing it, so that the next run can restore what a killed one left."""
+
+    def __init__(self, connection: Connection, url: str, folder: Folder) -> None:
+        self._connection, self._folder = connection, folder
+        self._note: File = folder.path / f"unblocked-{xxhash.xxh3_64_hexdigest(url.encode())}.json"
+
+    @contextmanager
+    def lifted(self, indices: list[Index]) -> Iterator[None]:
+        if indices:
+            self._folder.write(self._note, msgspec.json.encode(_Note(NOTE_VERSION, indices)))
+        try:
+            for index in indices:
+                log.info("%s is %s; lifting that until the end", index.name, index.obstacle)
+                for block in index.blocks:
+                    self._set(index, block, None)
+                if index.closed:
+                    self._connection.request("POST", f"{path_of(index.name)}/_open?wait_for_active_shards=1")
+            yield
+        finally:
+            if indices:
+                self.restore()
+
+    def restore(self) -> None:
+        if not self._note.exists():
+            return
+        self._folder.lock()
+        try:
+            note = msgspec.json.decode(self._note.read_bytes(), type=_Note)
+        except msgspec.DecodeError as error:
+            raise Failure(f"cannot read {self._note}: {error}") from None
+        if note.version != NOTE_VERSION:
+            raise Failure(f"{self._note} is from another version of streams")
+        for was in note.indices:
+            for now in find_indices(self._connection, was.name):
+                if now.uuid == was.uuid:
+                    if was.closed and not now.closed:
+                        self._connection.request("POST", f"{path_of(was.name)}/_close")
+                    for block in reversed(was.blocks):
+                        if block not in now.blocks:
+                            self._set(was, block, True)
+                    log.info("%s is %s again", was.name, was.obstacle)
+        self._note.unlink()
+
+    def _set(self, index: Index, block: str, value: bool | None) -> None:
+        self._connection.request("PUT", f"{path_of(index.name)}/_settings", {f"index.blocks.{block}": value})

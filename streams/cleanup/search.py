@@ -1,0 +1,236 @@
+"""Rows in Elasticsearch or OpenSearch."""
+
+import time
+from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing, contextmanager, suppress
+from typing import Any, NamedTuple
+
+import msgspec
+
+from streams.cleanup.contract import PAGE_ROWS, Access, Duplicate, Fate, Page, RowStore, Span
+from streams.cleanup.folder import Folder
+from streams.cleanup.indices import Index, Unblocker, find_indices, path_of
+from streams.events.errors import Failure, Mistake, Outage
+from streams.events.paths import Path
+from streams.events.settings import DAY
+from streams.sinks.connection import JSON_LINES, Connection, ConnectionSettings, Reply, reason_of
+
+BULK_BYTES = 5 * 2**20
+KEEP_ALIVE = "10m"
+BUSY, CONFLICT = 429, 409
+encode = msgspec.json.encode
+
+
+class _Place(NamedTuple):
+    name: str
+    id: str
+    routing: str | None
+    sequence: int
+    term: int
+
+    @property
+    def address(self) -> dict[str, object]:
+        return {"_index": self.name, "_id": self.id} | ({} if self.routing is None else {"routing": self.routing})
+
+
+class _Hit(msgspec.Struct, rename="_{}".format, gc=False):
+    index: str
+    id: str
+    routing: str | None = None
+    seq_no: int = -1
+    primary_term: int = -1
+    source: msgspec.Raw = msgspec.Raw(b"null")
+
+
+class _Scroll(msgspec.Struct, rename={"id": "_scroll_id", "shards": "_shards"}):
+    shards: dict[str, Any]
+    timed_out: bool
+    id: str | None = None
+    hits: dict[str, list[_Hit]] = {}
+
+
+class _Found(msgspec.Struct, rename={"sequence": "_seq_no", "term": "_primary_term", "source": "_source"}, gc=False):
+    found: bool = False
+    sequence: int = -1
+    term: int = -1
+    source: msgspec.Raw = msgspec.Raw(b"null")
+    error: Any = None
+
+
+class _Item(msgspec.Struct, gc=False):
+    status: int
+    error: Any = None
+
+
+_place = msgspec.json.Decoder(_Place).decode
+
+
+class SearchRows(RowStore):
+    kind, writers = "search", 3
+
+    def __init__(
+        self, settings: ConnectionSettings, pattern: str, folder: Folder, unblock: bool, time_field: Path | None
+    ) -> None:
+        super().__init__()
+        self.title, self.address = f"{pattern} at {settings.url}", {"url": settings.url, "index": pattern}
+        self._connection, self._pattern = Connection(settings), pattern
+        self._unblocker, self._unblock = Unblocker(self._connection, settings.url, folder), unblock
+        self._time_field = time_field and ".".join(map(str, time_field.parts))
+        self._indices: dict[str, Index] = {}
+        self._checked: set[str] = set()
+
+    @contextmanager
+    def opened(self, access: Access, journaled: dict[str, str]) -> Iterator[None]:
+        with closing(self._connection):
+            self._unblocker.restore()
+            found = {index.name: index for index in find_indices(self._connection, self._pattern)}
+            if access in (Access.RESUME, Access.UNDO):
+                self._indices = {name: self._as_journaled(found, name, journaled[name], access) for name in journaled}
+            else:
+                self._indices = self._usable(found)
+            blocked = [index for index in self._indices.values() if index.obstacle]
+            with self._unblocker.lifted([each for each in blocked if access != Access.REPORT or not each.readable]):
+                yield
+                if access != Access.REPORT:
+                    self._connection.request("POST", self._all("_refresh"), accept=(403,))
+
+    def pages(self, span: Span) -> Iterator[Page]:
+        if not self._indices:
+            return
+        # The pattern is searched, not its indices, since it may be an alias with a filter.
+        query = {"bool": {"filter": [{"terms": {"_index": list(self._indices)}}, *self._near(span)]}}
+        size = min(PAGE_ROWS, *(index.largest_page for index in self._indices.values()))
+        first = {"query": query, "size": size, "sort": ["_doc"], "seq_no_primary_term": True}
+        parts = f"scroll={KEEP_ALIVE}&filter_path=_scroll_id,_shards,timed_out,hits.hits"
+        scroll = self._scroll(self._connection.request("POST", f"{self._all('_search')}&{parts}", first))
+        try:
+            with ThreadPoolExecutor(1) as ahead:
+                while hits := scroll.hits.get("hits"):
+                    coming = ahead.submit(
+                        self._connection.request, "POST", f"/_search/scroll?{parts}", {"scroll_id": scroll.id}
+                    )
+                    events = [bytes(hit.source) for hit in hits]
+                    places = [encode((h.index, h.id, h.routing, h.seq_no, h.primary_term)).decode() for h in hits]
+                    ids = [encode(hit.id).decode() for hit in hits]
+                    yield Page(events, ids, places, [event.decode(errors="replace") for event in events])
+                    scroll = self._scroll(coming.result())
+        finally:
+            with suppress(Outage):
+                self._connection.request("DELETE", "/_search/scroll", {"scroll_id": scroll.id})
+
+    def check(self, duplicates: Sequence[Duplicate]) -> None:
+        places = {place.name: place for place in (_place(duplicate.place) for duplicate in duplicates)}
+        if new := [place for name, place in places.items() if name not in self._checked]:
+            # No document has this version, so the delete tests the right to delete and can only be refused.
+            self._bulk([_deletion(place._replace(term=2**62)) for place in new])
+            self._checked |= places.keys()
+            self.layout |= {place.name: self._indices[place.name].uuid for place in new}
+
+    def delete(self, duplicates: Sequence[Duplicate]) -> list[Fate]:
+        survivors = {text: _place(text) for text in {duplicate.survivor for duplicate in duplicates}}
+        found = zip(survivors.items(), self._get(list(survivors.values())), strict=True)
+        standing = {text for (text, place), now in found if (now.sequence, now.term) == (place.sequence, place.term)}
+        places = {row: _place(each.place) for row, each in enumerate(duplicates) if each.survivor in standing}
+        statuses = self._bulk(list(map(_deletion, places.values())))
+        refused = [row for row, status in zip(places, statuses, strict=True) if status != 200]
+        fates = [Fate.DELETED if row in places else Fate.ORPHANED for row in range(len(duplicates))]
+        for row, now in zip(refused, self._get([places[row] for row in refused]), strict=True):
+            fates[row] = Fate.CHANGED if now.found else Fate.GONE
+        return fates
+
+    def restore(self, duplicates: Sequence[Duplicate]) -> int:
+        places = [_place(duplicate.place) for duplicate in duplicates]
+        # In JSON a line break is only ever white space, and in a bulk request it would end the document.
+        sources = [duplicate.original.replace("\n", " ").encode() for duplicate in duplicates]
+        targets = (place._replace(name=self._indices[place.name].data_stream or place.name) for place in places)
+        actions = [
+            b"%b\n%b\n" % (encode({"create": to.address}), doc) for to, doc in zip(targets, sources, strict=True)
+        ]
+        taken = [row for row, status in enumerate(self._bulk(actions)) if status == CONFLICT]
+        present = self._get([places[row] for row in taken], sources=True)
+        decode = msgspec.json.decode
+        return len(places) - sum(
+            decode(now.source) != decode(sources[row]) for row, now in zip(taken, present, strict=True)
+        )
+
+    def _all(self, endpoint: str) -> str:
+        return f"{path_of(self._pattern)}/{endpoint}?ignore_unavailable=true"
+
+    def _usable(self, found: dict[str, Index]) -> dict[str, Index]:
+        if not found:
+            raise Mistake(f"no index matches {self.title}")
+        sources = f"{self._all('_mapping')}&expand_wildcards=open,closed&filter_path=*.mappings._source"
+        partial = self._connection.request("GET", sources).json()
+        for name, index in list(found.items()):
+            stored = partial.get(name, {}).get("mappings", {}).get("_source", {})
+            if stored.get("enabled") is False or stored.get("includes") or stored.get("excludes"):
+                self.skipped.append(f"{name} does not store whole documents, so they could not be put back")
+            elif index.obstacle and not self._unblock:
+                self.skipped.append(f"{name} is {index.obstacle}; --unblock includes it")
+            else:
+                continue
+            del found[name]
+        return found
+
+    def _as_journaled(self, found: dict[str, Index], name: str, uuid: str, access: Access) -> Index:
+        # A data stream's or alias's pattern may have moved on from the index.
+        index = found.get(name) or next(iter(find_indices(self._connection, name)), None)
+        if index is None or (access == Access.RESUME and index.uuid != uuid):
+            advice = "create it first" if access == Access.UNDO else "move the journal away to start afresh"
+            raise Failure(f"the index {name} was deleted after the journal was written; {advice}")
+        if index.obstacle and not self._unblock:
+            raise Failure(f"{name} is {index.obstacle}, and the journal has rows of it; add --unblock")
+        return index
+
+    def _near(self, span: Span) -> list[dict[str, Any]]:
+        """Narrows the search, leaving a margin for time zones, and for epoch seconds that are indexed as 1970."""
+        if span == Span() or not self._time_field:
+            return []
+        fields = self._connection.request("GET", f"{self._all('_field_caps')}&fields={path_of(self._time_field)[1:]}")
+        if list(fields.json()["fields"].get(self._time_field, ())) != ["date"]:
+            return []
+        outside = [{"gte": 365 * DAY, "lt": span.since - DAY}] if span.since is not None else []
+        outside += [{"gt": span.until + DAY}] if span.until is not None else []
+        ranges = [{"range": {self._time_field: bounds | {"format": "epoch_millis"}}} for bounds in outside]
+        return [{"bool": {"must_not": ranges}}]
+
+    def _scroll(self, reply: Reply) -> _Scroll:
+        scroll = self._connection.read(reply, _Scroll)
+        if scroll.timed_out or scroll.shards["successful"] < scroll.shards["total"]:
+            raise self._connection.outage("answered from only some of its shards; try again when it is healthy")
+        return scroll
+
+    def _get(self, places: list[_Place], sources: bool = False) -> list[_Found]:
+        if not places:
+            return []
+        wanted = {"docs": [place.address for place in places]}
+        reply = self._connection.request("POST", f"/_mget?_source={str(sources).lower()}", wanted)
+        found = self._connection.read(reply, dict[str, list[_Found]])["docs"]
+        if error := next((each.error for each in found if each.error), None):
+            raise self._connection.outage(f"cannot look up a row: {reason_of(error)}")
+        return found
+
+    def _bulk(self, actions: list[bytes], attempt: int = 0) -> list[int]:
+        """The status of each action. A busy server is given some time; any refusal but a conflict stops the run."""
+        if not actions:
+            return []
+        if len(body := b"".join(actions)) > BULK_BYTES and (half := len(actions) // 2):
+            return self._bulk(actions[:half]) + self._bulk(actions[half:])
+        path = "/_bulk?pipeline=_none&filter_path=items.*.status,items.*.error"
+        reply = self._connection.request("POST", path, body, content_type=JSON_LINES, accept=(BUSY,))
+        items = [_Item(BUSY, "too many requests")] * len(actions)
+        if reply.status != BUSY:
+            answers = self._connection.read(reply, dict[str, list[dict[str, _Item]]])["items"]
+            items = [item for answer in answers for item in answer.values()]
+        for item in items:
+            if item.error and item.status != CONFLICT and (item.status != BUSY or attempt == 8):
+                raise self._connection.outage(f"refused a change ({item.status}): {reason_of(item.error)}")
+        if busy := [action for action, item in zip(actions, items, strict=True) if item.status == BUSY]:
+            time.sleep(0.1 * 2**attempt)
+        again = iter(self._bulk(busy, attempt + 1))
+        return [next(again) if item.status == BUSY else item.status for item in items]
+
+
+def _deletion(place: _Place) -> bytes:
+    return encode({"delete": place.address | {"if_seq_no": place.sequence, "if_primary_term": place.term}}) + b"\n"

@@ -1,0 +1,110 @@
+"""Generated audit rows, in PostgreSQL and in three indices, and the command that cleans them."""
+
+import json
+import subprocess
+import sys
+from pathlib import Path
+
+import psycopg
+import urllib3
+
+PIPELINE = Path(__file__).parents[2] / "examples/audits.yaml"
+MAPPINGS = {
+    "dynamic": False,
+    "properties": {
+        "id": {"type": "long"},
+        "auditable_id": {"type": "long"},
+        "auditable_type": {"type": "keyword"},
+        "created_at": {"type": "date"},
+        "audited_changes": {"properties": {"step_id": {"type": "long"}}},
+    },
+}
+# Ids are not in order of time, times often tie, and groups span the indices.
+GENERATE = """
+CREATE TABLE {table} (id bigint PRIMARY KEY, auditable_id int, auditable_type text, audited_changes jsonb,
+                      created_at timestamptz, comment text);
+SELECT setseed(0.5);
+INSERT INTO {table}
+SELECT n, floor(random() * {things}), CASE WHEN random() < 0.9 THEN 'followup' ELSE 'order' END,
+       jsonb_build_object('step_id', CASE WHEN random() < {unchanged} THEN '[5, 5]' ELSE '[4, 5]' END::jsonb),
+       timestamptz '2024-03-01Z' + floor(random() * 180) * interval '1 minute', 'row ' || n
+FROM generate_series(1, {rows}) n;
+ANALYZE {table}
+"""
+DUPLICATES = """
+SELECT id FROM (
+    SELECT id, row_number() OVER (PARTITION BY auditable_id, audited_changes -> 'step_id', date_trunc('hour', created_at)
+                                  ORDER BY created_at, id) AS place
+    FROM {table}
+    WHERE auditable_type = 'followup' AND audited_changes -> 'step_id' -> 0 = audited_changes -> 'step_id' -> 1
+) ranked WHERE place > 1
+"""
+
+
+class Audits:
+    def __init__(self, name, url, dsn, folder):
+        self.name, self.url, self.dsn, self.folder = name, url, dsn, folder
+        self.database = psycopg.connect(dsn, autocommit=True, options="-c TimeZone=UTC")
+        self.search = ["--url", url, "--index", f"{name}-*"]
+        self.table = ["--postgres", dsn, "--table", name]
+        self.both = self.search + self.table
+
+    def generate(self, rows, things=20, unchanged=0.8):
+        self.sql(GENERATE.format(table=self.name, rows=rows, things=things, unchanged=unchanged))
+        self.everything = self.rows()
+        self.duplicates = {id for (id,) in self.sql(DUPLICATES.format(table=self.name))}
+        self.survivors = self.everything.keys() - self.duplicates
+        if self.url:
+            for part in range(3):
+                settings = {"number_of_replicas": 0, "refresh_interval": -1}
+                self.request("PUT", f"{self.name}-{part}", {"settings": settings, "mappings": MAPPINGS})
+            action = '{{"index":{{"_index":"{}-{}","_id":"{}"}}}}\n{}\n'.format
+            lines = [action(self.name, id % 3, id, row) for id, row in self.everything.items()]
+            for start in range(0, rows, 20_000):
+                assert not self.request("POST", "_bulk?filter_path=errors", "".join(lines[start:][:20_000]))["errors"]
+            self.request("POST", f"{self.name}-*/_refresh")
+        return self
+
+    def sql(self, query):
+        cursor = self.database.execute(query)
+        return cursor.fetchall() if cursor.description else None
+
+    def request(self, method, path, body=None):
+        body = json.dumps(body) if isinstance(body, dict) else body
+        headers = {"content-type": "application/json"}
+        reply = urllib3.request(method, f"{self.url}/{path}", body=body, headers=headers, timeout=120)
+        assert reply.status < 300, reply.data
+        return reply.json()
+
+    def rows(self):
+        return dict(self.sql(f"SELECT id, to_jsonb(a)::text FROM {self.name} a"))
+
+    def documents(self, sources=True):
+        """By id, each document's index and source."""
+        self.request("POST", f"{self.name}-*/_refresh")
+        first = {"size": 10_000, "sort": ["_doc"], "_source": sources}
+        page, found = self.request("POST", f"{self.name}-*/_search?scroll=1m", first), {}
+        while hits := page["hits"]["hits"]:
+            found |= {int(hit["_id"]): (hit["_index"], hit.get("_source")) for hit in hits}
+            page = self.request("POST", "_search/scroll?scroll=1m", {"scroll_id": page["_scroll_id"]})
+        self.request("DELETE", "_search/scroll", {"scroll_id": page["_scroll_id"]})
+        return found
+
+    def is_as_generated(self):
+        expected = {id: (f"{self.name}-{id % 3}", json.loads(row)) for id, row in self.everything.items()}
+        return self.rows() == self.everything and self.documents() == expected
+
+    @property
+    def journal(self):
+        return max(self.folder.glob("cleanup-journals/*.journal"))
+
+    def start(self, *options, pipeline=PIPELINE):
+        step = [] if "--undo" in options else [pipeline, "audits"]
+        command = [sys.executable, "-m", "streams", "cleanup", *step, *options]
+        return subprocess.Popen(command, cwd=self.folder, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True)
+
+    def cleanup(self, *options, exits=0, **more):
+        process = self.start(*options, **more)
+        output = process.communicate()[0]
+        assert process.returncode == exits and "Traceback" not in output, output
+        return output
