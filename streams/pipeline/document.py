@@ -49,7 +49,8 @@ class Document:
         for part in place:
             if (*known, part) in self.lines:
                 known = (*known, part)
-        where = ".".join(map(str, known))
+        # The keys of a saved request are in the file that `from` names, so they have no lines here.
+        where = ".".join(map(str, place if (*known, "from") in self.lines else known))
         self.mistakes.append((self.lines.get(known, 1), f"{where}: {message}" if where else message))
 
     def raise_mistakes(self) -> None:
