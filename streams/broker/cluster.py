@@ -70,6 +70,8 @@ class Cluster:
     def __init__(self, settings: BrokerSettings, name: str) -> None:
         self.clients, self.name = Clients(settings, name), name
         self._admin = self.clients.admin()
+        self._embedded = False
+        """librdkafka's own broker, on which the demo runs, has no controller to describe its topics."""
         self._inquirers: dict[bool, Consumer] = {}
         self._inquiring = Lock()
 
@@ -95,14 +97,17 @@ class Cluster:
     def topics(self) -> dict[str, int]:
         """Every topic, with its number of partitions."""
         with self.asking():
-            found = self._admin.list_topics(timeout=TIMEOUT).topics
-        return {name: len(topic.partitions) for name, topic in found.items() if not topic.error}
+            found = self._admin.list_topics(timeout=TIMEOUT)
+        self._embedded = (found.cluster_id or "").startswith("mockCluster")
+        return {name: len(topic.partitions) for name, topic in found.topics.items() if not topic.error}
 
     def places(self, topic: str) -> list[Place]:
         return [Place(topic, at) for at in range(self.topics().get(topic, 0))]
 
     def topic_ids(self, topics: Iterable[str]) -> dict[str, str]:
         """An id tells a topic from an earlier one of the same name."""
+        if self._embedded:
+            return {name: name for name in topics}
         with self.asking():
             described = self._admin.describe_topics(TopicCollection(list(set(topics))), request_timeout=TIMEOUT)
             return {name: str(answer.result().topic_id) for name, answer in described.items()}
@@ -136,6 +141,8 @@ class Cluster:
             self._await(lambda known: not present & known.keys())
 
     def setting(self, topic: str, name: str) -> str:
+        if self._embedded:
+            raise Unsupported("the embedded broker's topics have no settings")
         with self.asking(f"reading the settings of {topic}"):
             resource = ConfigResource(ResourceType.TOPIC, topic)
             return str(self._admin.describe_configs([resource], request_timeout=TIMEOUT)[resource].result()[name].value)
