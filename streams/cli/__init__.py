@@ -9,6 +9,7 @@ from streams.cli.logs import start_logging
 from streams.events.errors import Failure, Mistake, Outage
 
 COMMANDS = (
+    "demo",
     "run",
     "preview",
     "feed",
