@@ -1,5 +1,6 @@
 """`streams preview`"""
 
+import json
 import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -29,6 +30,7 @@ def preview(
     """Show what the steps would put out, from files or from the topics. Touches no sink, and commits nothing."""
     from streams.broker.cluster import Cluster
     from streams.local.inputs import Stretch
+    from streams.local.mappings import Mappings
     from streams.local.preview import DEAD_LETTERS, preview
     from streams.pipeline.graph import Pipeline
     from streams.pipeline.loading import stream_name
@@ -41,10 +43,11 @@ def preview(
         out.mkdir(parents=True, exist_ok=True)
         for name in [DEAD_LETTERS, *(stream_name(step.name, output) for step in steps for output in step.outputs)]:
             (out / f"{name}.jsonl").write_bytes(b"")
-    last_shown = None
+    last_shown, mappings = None, Mappings(pipeline)
 
     def show(name: str, lines: "pl.Series") -> None:
         nonlocal last_shown
+        mappings.see(name, lines)
         text = (lines.str.join("\n").item() + "\n").encode() if len(lines) else b""
         if out:
             with (out / f"{name}.jsonl").open("ab") as target:
@@ -61,4 +64,9 @@ def preview(
     else:
         cluster = Cluster(pipeline.settings.kafka, pipeline.name)
         tally = preview(pipeline, Stretch(cluster, pipeline, time_of(since), time_of(until)), show)
+    for name, mapping in mappings.by_step().items():
+        if out:
+            (out / f"{name}.mapping.json").write_text(json.dumps(mapping, indent=2) + "\n")
+        else:
+            print(f"── {name}: mapping\n{json.dumps(mapping)}", file=sys.stderr)
     sum_up(pipeline, tally, out and out / f"{DEAD_LETTERS}.jsonl")

@@ -35,7 +35,7 @@ class StepTask(Task):
             output: Router(host.pipeline, stream_name(node.name, output), self.report_of, host.record_limits)
             for output in node.outputs
         }
-        self._sliced = False
+        self._sliced = self._unfinished = False
         self._took_bytes = 0
 
     @property
@@ -44,7 +44,7 @@ class StepTask(Task):
 
     @property
     def working(self) -> bool:
-        return self.progress.clock < self.clock.time
+        return self._unfinished or self.progress.clock < self.clock.time
 
     @property
     def needs_checkpoint(self) -> bool:
@@ -69,7 +69,7 @@ class StepTask(Task):
     def turn(self) -> None:
         if not self._sliced:
             reached = self.shard.advance(Moment(self._next_stop(), self.host.wall()))
-            self._sliced = reached < self.clock.time
+            self._sliced = self._unfinished = reached < self.clock.time
             self._pass_on()
             self.changed |= self._sliced or reached > self.progress.clock or bool(self.store.changes)
             self.progress.clock = max(self.progress.clock, reached)

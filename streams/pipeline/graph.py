@@ -149,6 +149,7 @@ class Pipeline:
             name=name,
             read_outputs=frozenset(output for output in outputs if stream_name(name, output) in read),
             time_field=next((node.source.settings.time for node in self._sources_of((first,))), None),
+            time_zone=next((node.source.settings.timezone for node in self._sources_of((first,))), "UTC"),
             upstream=self.steps[first].step if first in self.steps else None,
             registry=self.settings.schema_registry,
             partitions=self._partitions,

@@ -21,6 +21,9 @@ RESULTS = ""
 SLICE_ROWS = 200_000
 """About the most that one call of `Shard.advance` should emit, which bounds a checkpoint."""
 
+NUMBER_OR_DATE, NUMBER_OR_KEYWORD = "double or date", "double or keyword"
+"""In a mapping: the field's first value decides, by whether it is text."""
+
 Revisions = Literal["replace", "update"]
 
 
@@ -41,6 +44,8 @@ class Context:
     """Those of its outputs that some step or sink reads."""
     time_field: Path | None = None
     """Where its first input keeps the event time."""
+    time_zone: str = "UTC"
+    """The zone of that input's times that have no offset."""
     upstream: "Step | None" = None
     """The step whose results are its first input."""
     partitions: int = 1

@@ -8,7 +8,7 @@ from urllib.parse import quote
 
 from streams.events.paths import Path
 from streams.sinks.connection import Connection
-from streams.steps.contract import Context
+from streams.steps.contract import NUMBER_OR_DATE, NUMBER_OR_KEYWORD, Context
 
 RECHECK_SECONDS = 1  # an index that somebody deletes must not come back with Elasticsearch's guessed mapping
 SETTINGS = {
@@ -34,10 +34,16 @@ def mapping_for(context: Context, rewritten: Collection[Path]) -> dict[str, Any]
     known = {
         path: kind for path, kind in given.items() if not any(path.within(at) or at.within(path) for at in rewritten)
     }
+    if_text = {NUMBER_OR_DATE: {"type": "date"}, NUMBER_OR_KEYWORD: {"type": "keyword"}}
+    rules += [
+        {"match_mapping_type": "string", "path_match": _dotted(path), "mapping": if_text[kind]}
+        for path, kind in known.items()
+        if kind in if_text
+    ]
     return {
         "date_detection": False,
         "dynamic_templates": [{f"streams_{at}": rule} for at, rule in enumerate(rules)],
-        "properties": {_dotted(path): {"type": kind} for path, kind in known.items()},
+        "properties": {_dotted(path): {"type": kind} for path, kind in known.items() if kind not in if_text},
     }
 
 
@@ -68,6 +74,11 @@ class Indices:
         if not any(template.get("mappings") for template in templates):
             body["mappings"] = self._mapping
         reply = self._connection.request("PUT", f"/{quote(name)}", body, accept=(400,))
+        if reply.status == 400 and b"[flattened]" in reply.body:  # OpenSearch has another name for it
+            fields = self._mapping["properties"]
+            renamed = {name: {"type": "flat_object"} for name in fields if fields[name]["type"] == "flattened"}
+            body["mappings"] = self._mapping | {"properties": fields | renamed}
+            reply = self._connection.request("PUT", f"/{quote(name)}", body, accept=(400,))
         if reply.status == 400 and not any(sign in reply.body for sign in ALREADY_SEEN_TO):
             raise self._connection.refusal(reply)
 

@@ -11,10 +11,11 @@ OLDER, NEWER = 0, 1
 MOST_NEWER = 64
 """That many small segments are combined, which matters with a long `frequency`."""
 SLICE_ROWS, SLICE_BYTES = 50_000, 16 * 2**20
+Shrink = Callable[[pl.DataFrame], pl.DataFrame]
 
 
 class Backlog:
-    def __init__(self, store: Store, shrink: Callable[[pl.DataFrame], pl.DataFrame]) -> None:
+    def __init__(self, store: Store, shrink: Shrink) -> None:
         self._segments, self._shrink = Segments(store, b"b"), shrink
         self._unsaved: list[pl.DataFrame] = []
 

@@ -1,6 +1,7 @@
-"""The stored entities, an entry each, and the timers that bring them back when their retention is due."""
+"""The stored entities, an entry each, and the two things besides events that bring them back: timers and edits."""
 
-from itertools import islice
+from collections.abc import Iterable
+from itertools import islice, repeat
 
 import polars as pl
 
@@ -11,26 +12,30 @@ from streams.state.segments import key_time, time_key
 from streams.state.store import Store
 from streams.steps.transform.encoding import pack_rows, unpack_rows
 
-ENTITY, TIMER = b"e", b"t"
+ENTITY, TIMER, EDITION = b"e", b"t", b"v"
+ID_BYTES = 16
 
 
-def with_ids(entities: pl.DataFrame) -> pl.DataFrame:
-    """In order of id, which is the order that the disk reads and writes fastest."""
-    return entities.with_columns(keys.digest(pl.col(KEY)).alias(ID)).sort(ID)
+def ids_of(entities: pl.Series) -> pl.Series:
+    """From their `KEY`s. The disk reads and writes fastest in order of id."""
+    return entities.to_frame(KEY).select(keys.digest(pl.col(KEY)).alias(ID)).to_series()
 
 
 def _addresses(ids: pl.Series) -> list[bytes]:
     return (ENTITY.hex() + ids).str.decode("hex").to_list()
 
 
+def _ids_ending(addresses: Iterable[bytes]) -> pl.Series:
+    return pl.Series(ID, list(addresses), pl.Binary).bin.tail(ID_BYTES).bin.encode("hex")
+
+
 class Entities:
     def __init__(self, store: Store, schema: pl.Schema) -> None:
         self._store, self._schema = store, schema
 
-    def load(self, wanted: pl.DataFrame) -> pl.DataFrame:
-        """Those of the wanted `KEY`s and `ID`s that are stored, with their columns."""
-        packed = pl.Series(self._store.get_many(_addresses(wanted[ID])), dtype=pl.Binary)
-        return wanted.filter(packed.is_not_null()).hstack(unpack_rows(packed.drop_nulls(), self._schema))
+    def load(self, ids: pl.Series) -> pl.DataFrame:
+        """Those that are stored."""
+        return unpack_rows(pl.Series(self._store.get_many(_addresses(ids)), dtype=pl.Binary).drop_nulls(), self._schema)
 
     def save(self, entities: pl.DataFrame, forgotten: pl.Series) -> None:
         packed = pack_rows(entities[self._schema.names()])
@@ -45,26 +50,45 @@ class Timers:
         self._store = store
         self.earliest = self._first_from(-END)
 
-    def set(self, timers: pl.DataFrame, time: str) -> None:
-        if timers.is_empty():
-            return
-        times = timers[time].to_list()
-        ids = timers[ID].str.decode("hex").to_list()
-        names = map(b"".join, zip([TIMER] * len(ids), map(time_key, times), ids, strict=True))
-        self._store.put_many(dict(zip(names, timers[KEY].cast(pl.Binary).to_list(), strict=True)))
-        self.earliest = min(times if self.earliest is None else [self.earliest, *times])
+    def set(self, ids: pl.Series, times: list[int]) -> None:
+        if times:
+            names = map(b"".join, zip(repeat(TIMER), map(time_key, times), ids.str.decode("hex").to_list()))
+            self._store.put_many(dict.fromkeys(names, b"."))
+            self.earliest = min(times if self.earliest is None else [self.earliest, *times])
 
     def are_due(self, clock: int) -> bool:
         return self.earliest is not None and self.earliest <= clock
 
     def take(self, clock: int, most: int) -> pl.Series:
-        """The `KEY`s of timers that are due."""
+        """The ids of entities whose timers are due."""
         assert self.earliest is not None
         due = dict(islice(self._store.scan(TIMER + time_key(self.earliest), TIMER + time_key(clock + 1)), most))
         self._store.delete_many(due)
-        self.earliest = self._first_from(key_time(next(reversed(due))[1:]))
-        return pl.Series(KEY, due.values(), pl.Binary).cast(pl.String)
+        self.earliest = self._first_from(key_time(max(due)[1:]))
+        return _ids_ending(due).unique().sort()
 
     def _first_from(self, time: int) -> int | None:
         first = next(self._store.scan(TIMER + time_key(time), after(TIMER)), None)
         return key_time(first[0][1:]) if first else None
+
+
+class Sweep:
+    """Goes through all entities once after the settings have changed. A restart in the middle starts it again."""
+
+    def __init__(self, store: Store, edition: bytes) -> None:
+        self._store, self._edition = store, edition
+        stored = store.get(EDITION)
+        if stored is None:
+            store.put(EDITION, edition)
+        self._next = None if stored in (None, edition) else ENTITY
+
+    def __bool__(self) -> bool:
+        return self._next is not None
+
+    def take(self, most: int) -> pl.Series:
+        assert self._next
+        addresses = [address for address, _ in islice(self._store.scan(self._next, after(ENTITY)), most)]
+        self._next = addresses[-1] + b"\0" if len(addresses) == most else None
+        # Until the end, the entities are of no one edition, not even if the edit is undone.
+        self._store.put(EDITION, b"mixed" if self._next else self._edition)
+        return _ids_ending(addresses)

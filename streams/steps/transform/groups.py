@@ -13,6 +13,7 @@ from streams.events.times import iso, parse_time
 from streams.events.zones import UTC, Zone
 from streams.steps.accumulators.contract import Reading
 from streams.steps.accumulators.numbers import SHOWN, quotient
+from streams.steps.contract import NUMBER_OR_KEYWORD
 from streams.steps.transform.calendar import CALENDAR_UNITS, CLOCK_UNITS, Rounding, fixed_length
 from streams.steps.transform.choice import Choice
 from streams.steps.transform.points import Points, position, shape
@@ -49,8 +50,8 @@ class Grouping(OfValues):
         """A key as the document has it."""
         return key
 
-    def mapped_as(self, of: Values) -> str | None:
-        return None
+    @abstractmethod
+    def mapped_as(self, of: Values) -> str: ...
 
 
 class Terms(Grouping):
@@ -60,8 +61,8 @@ class Terms(Grouping):
     def written(self, key: pl.Expr, of: Values) -> pl.Expr:
         return date_text(key) if of.is_time else key
 
-    def mapped_as(self, of: Values) -> str | None:
-        return "date" if of.is_time else None
+    def mapped_as(self, of: Values) -> str:
+        return "date" if of.is_time else NUMBER_OR_KEYWORD
 
 
 class Histogram(Grouping):

@@ -27,7 +27,7 @@ class Membership:
         parts, groups = keys.key_fields(pl.col(KEY), names), dict(zip(names, self._groups, strict=True))
         self.fields = {name: groups[name][0].written(parts[name], groups[name][1]) for name in groupings}
         """The JSON text of each group in a document, from `KEY`."""
-        self.mapping = {name: kind for name, (by, of) in groups.items() if (kind := by.mapped_as(of))}
+        self.mapping = {name: by.mapped_as(of) for name, (by, of) in groups.items()}
 
     def of(self, batch: Batch) -> tuple[pl.DataFrame, pl.Series]:
         """The `KEY`s that each `ROW` of the batch has, in order of row; and each event's problem."""

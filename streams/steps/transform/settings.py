@@ -2,6 +2,7 @@
 
 from typing import Any, ClassVar, Literal, Self
 
+import xxhash
 from pydantic import Field, TypeAdapter, ValidationInfo, model_validator
 
 from streams.events.settings import Duration, NamedFile, OneOrMore, Settings, duration
@@ -11,6 +12,7 @@ from streams.steps.transform.latest import LatestSettings
 from streams.steps.transform.pivot import PivotSettings
 from streams.steps.transform.query import Query
 from streams.steps.transform.retention import Retention, RetentionSettings
+from streams.steps.transform.shard import Plan
 from streams.steps.transform.step import Transform
 from streams.steps.transform.values import Dates
 
@@ -97,7 +99,7 @@ class TransformSettings(StepSettings):
         return self
 
     def build(self, context: Context) -> Transform:
-        return self._built(Dates(context.time_field))
+        return self._built(Dates(context.time_field, context.time_zone))
 
     def _built(self, dates: Dates) -> Transform:
         settings = self.pivot or self.latest
@@ -105,4 +107,6 @@ class TransformSettings(StepSettings):
         recipe = settings.build(dates)
         query = self.source.query.test(dates) if self.source.query else None
         retention = Retention(self.retention_policy.time, recipe, dates) if self.retention_policy else None
-        return Transform(recipe, query, retention, self.frequency, settings.fingerprint())
+        edition = self.model_dump_json(include={"pivot", "latest", "retention_policy"}, exclude_defaults=True)
+        plan = Plan(recipe, retention, self.frequency, xxhash.xxh3_128_digest(edition.encode()))
+        return Transform(plan, query, settings.fingerprint())

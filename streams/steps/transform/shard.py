@@ -1,14 +1,14 @@
 """One partition of a transform: folds waiting changes into the stored entities, and emits their documents."""
 
-from collections.abc import Callable
+from typing import NamedTuple
 
 import polars as pl
 
 from streams.events.batch import CLOCK, DOCUMENT, END, ID, KEY, NEVER, TIME
 from streams.state.store import Store
 from streams.steps.contract import RESULTS, Moment, Outputs, Shard
-from streams.steps.transform.backlog import SLICE_ROWS, Backlog
-from streams.steps.transform.entities import Entities, Timers, with_ids
+from streams.steps.transform.backlog import SLICE_ROWS, Backlog, Shrink
+from streams.steps.transform.entities import Entities, Sweep, Timers, ids_of
 from streams.steps.transform.recipe import SERIAL, Attempt, Recipe
 from streams.steps.transform.retention import EXPIRY, SINCE, Retention
 from streams.steps.transform.sightings import Sightings
@@ -17,26 +17,24 @@ SHOWN = "shown"
 """A hash of the document last emitted, so that it is not sent twice: 0 if there is none, null for a new entity."""
 TIMER = "timer"
 """The time of the entity's timer."""
-HISTORY = {TIME: pl.Int64, CLOCK: pl.Int64, SHOWN: pl.UInt64, TIMER: pl.Int64}
+HISTORY = {KEY: pl.String, TIME: pl.Int64, CLOCK: pl.Int64, SHOWN: pl.UInt64, TIMER: pl.Int64}
 """What is stored beside the state. `TIME` is that of the first event, so an entity stays in one dated index."""
 
 
+class Plan(NamedTuple):
+    recipe: Recipe
+    retention: Retention | None
+    frequency: int
+    edition: bytes
+    """Changes with any setting that has a say in the documents."""
+
+
 class TransformShard(Shard):
-    def __init__(
-        self,
-        store: Store,
-        out: Outputs,
-        *,
-        recipe: Recipe,
-        retention: Retention | None,
-        frequency: int,
-        sightings: Sightings,
-        shrink: Callable[[pl.DataFrame], pl.DataFrame],
-    ) -> None:
-        self._out, self._recipe, self._retention, self._frequency = out, recipe, retention, frequency
-        self._sightings = sightings
-        self._backlog, self._timers = Backlog(store, shrink), Timers(store)
-        self._entities = Entities(store, pl.Schema(HISTORY | dict(sorted(recipe.results.schema.items()))))
+    def __init__(self, store: Store, out: Outputs, plan: Plan, sightings: Sightings, shrink: Shrink) -> None:
+        self._out, self._sightings = out, sightings
+        self._recipe, self._retention, self._frequency = plan.recipe, plan.retention, plan.frequency
+        self._backlog, self._timers, self._sweep = Backlog(store, shrink), Timers(store), Sweep(store, plan.edition)
+        self._entities = Entities(store, pl.Schema(HISTORY | dict(sorted(plan.recipe.results.schema.items()))))
         self._clock = NEVER
         """The step's clock, but never `END`, which fires no retention."""
         self._last_round: int | None = None
@@ -50,15 +48,17 @@ class TransformShard(Shard):
             self._clock = now.clock
             if self._last_round is not None and 0 <= now.wall - self._last_round < self._frequency:
                 return now.clock
-        # Timers wait for the backlog, which may hold the event that keeps an entity alive.
+        if not self._has_work():
+            return now.clock
         if self._backlog:
             changes = self._backlog.take()
-            self._revise(changes[KEY], changes)
-        elif self._timers.are_due(self._clock):
-            self._revise(self._timers.take(self._clock, SLICE_ROWS), None)
-        else:
-            return now.clock
-        if self._backlog or self._timers.are_due(self._clock):
+            self._revise(ids_of(changes[KEY].unique()).sort(), changes)
+        # The backlog goes first, since it may hold the event that keeps an entity alive.
+        if not self._backlog and self._timers.are_due(self._clock):
+            self._revise(self._timers.take(self._clock, SLICE_ROWS))
+        if not self._backlog and self._sweep:
+            self._revise(self._sweep.take(SLICE_ROWS))
+        if self._has_work():
             return min(self._clock, now.clock - 1)
         self._last_round = now.wall
         return now.clock
@@ -69,9 +69,11 @@ class TransformShard(Shard):
     def flush(self) -> None:
         self._backlog.save()
 
-    def _revise(self, keys: pl.Series, changes: pl.DataFrame | None) -> None:
-        touched = with_ids(keys.unique().to_frame())
-        stored = self._entities.load(touched).drop(ID)
+    def _has_work(self) -> bool:
+        return bool(self._backlog or self._sweep or self._timers.are_due(self._clock))
+
+    def _revise(self, ids: pl.Series, changes: pl.DataFrame | None = None) -> None:
+        stored = self._entities.load(ids)
         while True:
             attempt = Attempt(self._out.name)
             entities = self._recipe.render(self._merged(stored, changes), attempt)
@@ -83,7 +85,7 @@ class TransformShard(Shard):
         if attempt.unfinished:
             self._out.letters += attempt.unfinished.letters
             self._out.counts += attempt.unfinished.counts
-        self._publish(touched.join(entities, on=KEY, maintain_order="left"))
+        self._publish(entities.with_columns(ids_of(entities[KEY])).sort(ID))
 
     def _merged(self, stored: pl.DataFrame, changes: pl.DataFrame | None) -> pl.DataFrame:
         if changes is None:
@@ -116,6 +118,7 @@ class TransformShard(Shard):
         )
         # A timer that is set for sooner stays, so that a busy entity does not write one for each round.
         needs_timer = (wake > self._clock) & ~timer.is_between(self._clock, wake, closed="right").fill_null(False)
-        self._timers.set(entities.filter(needs_timer), "wake")
+        timers = entities.select(pl.col(ID, "wake").filter(needs_timer))
+        self._timers.set(timers[ID], timers["wake"].to_list())
         entities = entities.with_columns(pl.when(needs_timer).then(wake).otherwise(timer).alias(TIMER))
         return entities, (entities["wake"] <= self._clock).fill_null(False)

@@ -10,9 +10,9 @@ from streams.state.store import Store
 from streams.steps.accumulators.contract import read
 from streams.steps.contract import Outputs, Shard, Step
 from streams.steps.transform.query import Test
-from streams.steps.transform.recipe import SERIAL, Recipe
-from streams.steps.transform.retention import SINCE, Retention
-from streams.steps.transform.shard import TransformShard
+from streams.steps.transform.recipe import SERIAL
+from streams.steps.transform.retention import SINCE
+from streams.steps.transform.shard import Plan, TransformShard
 from streams.steps.transform.sightings import Sightings
 
 WORTH_COMBINING = 1000
@@ -25,11 +25,10 @@ def _entities_in(rows: pl.DataFrame) -> int:
 class Transform(Step):
     revisions = "replace"
 
-    def __init__(
-        self, recipe: Recipe, query: Test | None, retention: Retention | None, frequency: int, stored: dict[str, object]
-    ) -> None:
-        self._recipe, self._query, self._retention, self._frequency = recipe, query, retention, frequency
-        self._stored = stored
+    def __init__(self, plan: Plan, query: Test | None, stored: dict[str, object]) -> None:
+        self._plan, self._query, self._stored = plan, query, stored
+        self._recipe = recipe = plan.recipe
+        self._retention = plan.retention
         self.paths = {*recipe.paths, *(query.paths if query else ())}
         self._sightings = Sightings(self.paths - {EVENT})
         self._columns = [KEY, TIME, CLOCK, SINCE, *sorted(recipe.results.columns)]
@@ -45,15 +44,7 @@ class Transform(Step):
         return self._shrink(rows) if self._combines_early else self._in_order(rows)
 
     def open(self, store: Store, out: Outputs) -> Shard:
-        return TransformShard(
-            store,
-            out,
-            recipe=self._recipe,
-            retention=self._retention,
-            frequency=self._frequency,
-            sightings=self._sightings,
-            shrink=self._shrink,
-        )
+        return TransformShard(store, out, self._plan, self._sightings, self._shrink)
 
     def fingerprint(self) -> dict[str, object]:
         layout = {name: str(dtype) for name, dtype in sorted(self._recipe.results.schema.items())}

@@ -12,6 +12,7 @@ from streams.steps.accumulators.lists import ROW
 from streams.steps.accumulators.numbers import Numbers, quotient
 from streams.steps.accumulators.quantiles import Distribution, Floats, Histograms
 from streams.steps.accumulators.totals import Additive, Average, Sum
+from streams.steps.contract import NUMBER_OR_DATE
 from streams.steps.transform.groups import date_text
 from streams.steps.transform.values import Values
 
@@ -24,7 +25,7 @@ class DatedExtreme(Extreme):
     def __init__(self, name: str, of: Values, *, greatest: bool) -> None:
         super().__init__(name, of.numbers, greatest=greatest)
         self._dated = None if of.is_time else of.numbers.dated
-        self.mapped_as = "date" if of.is_time else None
+        self.mapped_as = "date" if of.is_time else NUMBER_OR_DATE
 
     def lift(self) -> dict[str, pl.Expr]:
         if self._dated is None:
