@@ -33,7 +33,7 @@ class Conversion:
         return batch.with_columns(value=self._converted(given)).select("value", problem=pl.when(wrong).then(reason))
 
     def _converted(self, given: pl.Expr) -> pl.Expr:
-        amount = values.number(given)
+        amount, is_list = values.number(given), given.str.starts_with("[")
         match self.type:
             case "integer":
                 digits = wide_whole(given.str.replace(r'\.0*( *"?)$', "${1}"))
@@ -46,7 +46,7 @@ class Conversion:
                 word = given.str.strip_chars('" ').str.to_lowercase()
                 return word.replace_strict(TRUTHS, default=None, return_dtype=pl.String)
             case "string":
-                return pl.when(values.is_text(given)).then(given).otherwise(values.from_text(given))
+                return pl.when(values.is_text(given)).then(given).when(~is_list).then(values.from_text(given))
             case "json":
                 return values.text(given).map_batches(_parsed, return_dtype=pl.String, is_elementwise=True)
 

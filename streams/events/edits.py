@@ -46,13 +46,14 @@ class Assign(Edit):
     def apply(self, value: Any, inside: list[Names], new: object) -> Any:
         [names] = inside
         _remove(value, undotted(names))
-        inner = value = value if isinstance(value, dict) else {}
-        for name in names[:-1]:
-            if not isinstance(inner.get(name), dict):
-                inner[name] = {}
-            inner = inner[name]
-        inner[names[-1]] = new
-        return value
+        return self._with(value, names, new)
+
+    def _with(self, value: Any, names: Names, new: object) -> Any:
+        if isinstance(value, list):
+            raise ValueError(f"cannot set {self.targets[0]}, which lies inside a list")
+        holder = value if isinstance(value, dict) else {}
+        holder[names[0]] = self._with(holder.get(names[0]), names[1:], new) if names[1:] else new
+        return holder
 
 
 class Replace(Assign):
@@ -89,7 +90,9 @@ def undotted(names: Names) -> Names:
 
 
 def overlap(path: Path, other: Path) -> bool:
-    return all(a == b for a, b in zip(undotted(path.parts), undotted(other.parts), strict=False))
+    """Whether one may lie within the other, however the event spells its keys and wherever it has lists."""
+    names = ([name for name in undotted(each.parts) if isinstance(name, str)] for each in (path, other))
+    return all(a == b for a, b in zip(*names, strict=False))
 
 
 def replace(value: Any, names: Names, new: object) -> bool:
@@ -112,6 +115,8 @@ def _beyond(key: str, names: Names) -> Names | None:
 
 
 def _remove(value: Any, names: Names) -> None:
+    for element in value if isinstance(value, list) else ():
+        _remove(element, names)
     first = str(names[0])
     for key in [key for key in value if key.startswith(first)] if isinstance(value, dict) else ():
         if rest := _beyond(key, names):
@@ -120,7 +125,10 @@ def _remove(value: Any, names: Names) -> None:
             del value[key]
 
 
-def _kept(value: Any, inside: list[Names]) -> dict[str, Any]:
+def _kept(value: Any, inside: list[Names]) -> Any:
+    if isinstance(value, list):
+        elements = [_kept(element, inside) for element in value]
+        return elements if any(elements) else []
     kept = {}
     firsts = tuple(str(names[0]) for names in inside)
     for key in [key for key in value if key.startswith(firsts)] if isinstance(value, dict) else ():

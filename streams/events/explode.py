@@ -54,18 +54,18 @@ def explode(batch: Batch, path: Path, wanted: Collection[Path], report: Report) 
         small = (batch[RAW].bin.size().fill_null(0).to_numpy() * sizes <= MOST_ORIGINAL_BYTES) | (sizes == 1)
         batch = batch.with_columns(pl.when(pl.Series(small)).then(RAW))
     events = batch.with_columns(outsides)[np.repeat(np.arange(len(sizes)), sizes)]
+    listless = events[path.name].is_null()
     events = events.with_columns(values.column(list(chain.from_iterable(lists)), path.name))
     events = events.with_columns(_filled(pl.col(outside.name), path.value).alias(outside.name) for outside in outsides)
     inner = [field for field in wanted if field != path and field.within(path)]
     elements = with_fields(events[[path.name]], inner)
-    for field in inner:
-        if isinstance(field.parts[len(path.parts)], str):  # the event may also hold it beside the list, as "a.b"
-            elements = elements.with_columns(field.value.fill_null(events[field.name]))
-    return events.with_columns(elements)
+    # An event without the list may still hold such a field, under a flat key.
+    return events.with_columns(events[field.name].zip_with(listless, elements[field.name]) for field in inner)
 
 
 def _with_gap(names: Names, value: Any) -> Any:
-    replace(value, names, msgspec.Raw(GAP))
+    if not replace(value, names, msgspec.Raw(GAP)) and Path(names).find(value) is not None:
+        raise ValueError("cannot explode a field that lies inside a list")
     return value
 
 

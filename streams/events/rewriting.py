@@ -113,9 +113,10 @@ def plan(edits: tuple[Edit, ...], wanted: frozenset[Path]) -> Plan:
 
 
 def _spelt_apart(path: Path, target: Path) -> bool:
-    """With a name like `."a.b"`, only the event itself can tell whether an edit touches the field."""
+    """With a path like `."a.b"` or `.a[0].b`, only the event itself can tell whether an edit touches the field."""
     dotted = undotted(path.parts) != path.parts or undotted(target.parts) != target.parts
-    return dotted and path not in (EVENT, target) and overlap(path, target)
+    indexed = any(isinstance(part, int) for part in path.parts) and not path.within(target)
+    return (dotted or indexed) and path not in (EVENT, target) and overlap(path, target)
 
 
 def _evaluated(formula: Formula, operands: dict[str, str], columns: dict[str, pl.Series]) -> Computed:

@@ -33,8 +33,9 @@ ANALYZE {table}
 """
 DUPLICATES = """
 SELECT id FROM (
-    SELECT id, row_number() OVER (PARTITION BY auditable_id, audited_changes -> 'step_id', date_trunc('hour', created_at)
-                                  ORDER BY created_at, id) AS place
+    SELECT id, row_number() OVER (
+        PARTITION BY auditable_id, audited_changes -> 'step_id', date_trunc('hour', created_at) ORDER BY created_at, id
+    ) AS place
     FROM {table}
     WHERE auditable_type = 'followup' AND audited_changes -> 'step_id' -> 0 = audited_changes -> 'step_id' -> 1
 ) ranked WHERE place > 1

@@ -45,7 +45,8 @@ def test_odd_names_and_types_are_restored_exactly_from_a_partitioned_table_of_js
                 VALUES ('a,', '{event}', 0.1::float8 + 0.2, '\\x00ff', '-1 mon 2 days', '{{NULL,"",")"}}')"""
         )
     (pipeline := table.folder / "gap.yaml").write_text(
-        "{name: x, sources: {s: {time: t, time_format: epoch}}, steps: {audits: {type: dedupe, input: s, key: k, gap: 5s}}}"
+        "name: x\nsources: {s: {time: t, time_format: epoch}}\n"
+        "steps: {audits: {type: dedupe, input: s, key: k, gap: 5s}}"
     )
     everything = f"SELECT n, ROW(a.*)::text FROM {quoted} a ORDER BY n"
     before = table.sql(everything)

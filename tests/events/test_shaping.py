@@ -3,7 +3,7 @@ from collections import Counter
 
 import polars as pl
 import pytest
-from hypothesis import given, settings
+from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 from pydantic import ValidationError
 
@@ -59,6 +59,18 @@ def test_drop_and_keep_reach_flat_dotted_keys():
     assert shaped([event], drop=["user", "host.ip"]) == [{"username": 1, "host.os": 3}]
     assert shaped([event], keep=["user", "host.ip"]) == [{"user.name": "x", "user": {"mail": "y"}, "host.ip": 2}]
     assert shaped([event], keep=["other"]) == [{}]
+
+
+def test_drop_and_keep_reach_through_lists_and_set_never_overwrites_one():
+    event = {"lines": [{"card": 1, "price": 2}, {"card": 3}]}
+    assert shaped([event], drop="lines.card") == shaped([event], keep="lines.price") == [{"lines": [{"price": 2}, {}]}]
+    assert through({"drop": "lines.card"}, [event], ["lines[0].card"])[0][".lines[0].card"].to_list() == [None]
+    assert "inside a list" in through({"set": {"lines.tax": 0}}, [event])[1].letters[0].reason
+
+
+def test_an_element_that_lacks_a_field_does_not_get_its_neighbours():
+    batch, _ = through({"explode": "l"}, [{"l": [{"x": 1}, {}]}, {"l.x": 2}], ["l.x"])
+    assert batch[".l.x"].to_list() == ["1", None, "2"]
 
 
 def test_a_rewritten_event_keeps_its_order_and_its_digits():
@@ -164,8 +176,8 @@ def test_mistakes_are_refused(shaping, message):
 NAMES = ["a", "b", "a.b", "a.c", "a.b.c", "b.a", '"a.b"']
 names, plain = st.sampled_from(NAMES), st.sampled_from(NAMES[:-1])
 nested = st.recursive(
-    st.integers(0, 9) | st.lists(st.integers(0, 9), max_size=2),
-    lambda inner: st.dictionaries(st.sampled_from("abc"), inner, max_size=3),
+    st.integers(0, 9),
+    lambda inner: st.dictionaries(st.sampled_from("abc"), inner, max_size=3) | st.lists(inner, max_size=2),
     max_leaves=6,
 )
 flat = st.dictionaries(st.sampled_from(["a.b.c", "a.c", "b.a"]), st.integers(0, 9))
@@ -178,11 +190,14 @@ shapings = st.builds(
 
 @settings(max_examples=150, derandomize=True, deadline=None)
 @given(
-    shapings, st.lists(st.dictionaries(st.sampled_from("ab"), nested) | flat, max_size=4), st.sets(names, min_size=1)
+    shapings,
+    st.lists(st.dictionaries(st.sampled_from("ab"), nested) | flat, max_size=4),
+    st.sets(names | st.sampled_from(["a[0]", "a[1].b"]), min_size=1),
 )
 def test_a_field_read_alone_is_what_the_shaped_event_holds(shaping, events, wanted):
     alone, _ = through(shaping, events, wanted)
-    whole, _ = through(shaping, events)
+    whole, report = through(shaping, events)
+    assume(not report.letters)
     whole = with_fields(whole[[EVENT.name]], paths(*wanted))
     for path in paths(*wanted):
         assert alone[path.name].to_list() == whole[path.name].to_list(), path

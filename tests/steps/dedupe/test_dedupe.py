@@ -175,6 +175,14 @@ def test_real_rfid_reads_give_the_visits_that_sql_finds(data):
         assert len(run.output("once.duplicates")) == reads - len(visits) > 7000
 
 
+def test_the_example_alerts_on_the_one_reader_left_in_continuous_mode(data, pytestconfig):
+    with Run(Pipeline.load(pytestconfig.rootpath / "examples/rfid.yaml")) as run:
+        run.send_files("reads", data / "rfid-fish/reader_*.tsv*")
+        run.finish()
+        alerts = [(alert["SCD"], alert["metadata"]["alert"]["status"]) for alert in run.output("repeats.alerts")]
+        assert alerts == [("BBB", "firing"), ("BBB", "resolved")]
+
+
 @pytest.mark.parametrize("periods", [{}, {"per": "1h", "gap": "1s"}, {"within": "0s"}])
 def test_exactly_one_period_is_needed(periods):
     with pytest.raises(Mistake, match="exactly one of per, within and gap"):
