@@ -20,7 +20,7 @@ from streams.broker.cluster import Cluster
 from streams.broker.publisher import Publisher
 from streams.broker.reader import Reader
 from streams.broker.topics import all_topics
-from streams.demo.traffic import CYCLE, Event, send_second
+from streams.demo.traffic import AIRCRAFT, CYCLE, Event, send_second
 from streams.events.errors import Failure
 from streams.pipeline.graph import Pipeline
 
@@ -59,7 +59,9 @@ def _watch(console: Console, cluster: Cluster, folder: File, check_worker: Calla
     console.print("\n[bold]Alerts[/] (from the topic `alerts`)")
     with Reader(cluster) as reader:
         reader.add(dict.fromkeys([*cluster.places("alerts"), *cluster.places("documents")], 0))
-        while sent < SECONDS or alerts < ALERTS or len(list(folder.glob("cpu__*.csv"))) < FILES:
+        while (
+            len(documents) < SECONDS * len(AIRCRAFT) or alerts < ALERTS or len(list(folder.glob("cpu__*.csv"))) < FILES
+        ):
             check_worker()
             if time.monotonic() - began > PATIENCE:
                 raise Failure(f"the demo did not finish within {PATIENCE} s")

@@ -6,7 +6,9 @@ def test_the_demo_shows_alerts_documents_and_files_and_ends(tmp_path):
     shown = subprocess.run([sys.executable, "-m", "streams", "demo"], cwd=tmp_path, capture_output=True, text=True)
     assert (shown.returncode, shown.stderr) == (0, "")
     alerts = [line.split()[1:4] for line in shown.stdout.splitlines() if " hot " in line]
-    assert sorted(alerts) == [[status, "hot", app] for status in ("firing", "resolved") for app in ("checkout", "payments")]
+    assert sorted(alerts) == [
+        [status, "hot", app] for status in ("firing", "resolved") for app in ("checkout", "payments")
+    ]
     assert all(field in shown.stdout for field in ('"_id":"FW-', '"altitude"', '"fuel_flow"'))
     assert shown.stdout.count(".csv (20 rows)") == 2
     assert not list(tmp_path.iterdir())

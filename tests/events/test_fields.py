@@ -10,7 +10,9 @@ from streams.events.fields import CHUNK, Projection
 from streams.events.paths import Path
 
 NAMES = st.sampled_from(["a", "b", "a.b", "b.a", 'q"'])
-LEAVES = st.none() | st.booleans() | st.integers() | st.floats(allow_nan=False, allow_infinity=False) | st.text(max_size=3)
+LEAVES = (
+    st.none() | st.booleans() | st.integers() | st.floats(allow_nan=False, allow_infinity=False) | st.text(max_size=3)
+)
 VALUES = st.recursive(LEAVES, lambda inner: st.lists(inner, max_size=2) | st.dictionaries(NAMES, inner), max_leaves=6)
 PATHS = st.lists(st.sampled_from(["a", "b", "a.b", "a.b.a", "a[0]", "a[1].b", '."a.b"', 'a."q\\""']), min_size=1)
 

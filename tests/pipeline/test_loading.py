@@ -24,7 +24,9 @@ def mistakes(text):
 
 
 def test_every_mistake_is_reported_in_one_pass_with_its_line_and_a_suggestion():
-    text = GOOD.replace("time:", "tiem:").replace("5m", "soon").replace("input: cpu", "input: cpu.alert") + "kafak: {}\n"
+    text = (
+        GOOD.replace("time:", "tiem:").replace("5m", "soon").replace("input: cpu", "input: cpu.alert") + "kafak: {}\n"
+    )
     assert mistakes(text) == [
         "pipeline:3: sources.metrics.tiem: unknown key; did you mean time?",
         "pipeline:8: steps.cpu.window.interval: 'soon' is not a duration; write 500ms, 90s, 5m, 25h or 21d",
@@ -68,7 +70,9 @@ def test_aliases_cannot_swell_a_small_file_without_end():
 
 def test_a_variable_is_text_inside_its_value_and_never_yaml(monkeypatch):
     monkeypatch.setenv("SECRET", "a: {b} # ${NAME}")
-    options = 'kafka:\n  brokers: ${NOT_SET_ANYWHERE:-a:1}\n  options: {sasl.password: "${SECRET}", client.id: "$${X}"}\n'
+    options = (
+        'kafka:\n  brokers: ${NOT_SET_ANYWHERE:-a:1}\n  options: {sasl.password: "${SECRET}", client.id: "$${X}"}\n'
+    )
     kafka = Pipeline.parse(GOOD + options).settings.kafka
     assert kafka.brokers == "a:1"
     assert [value.get_secret_value() for value in kafka.options.values()] == ["a: {b} # ${NAME}", "${X}"]
@@ -80,7 +84,9 @@ def test_a_syntax_error_does_not_quote_a_line_that_may_hold_a_password():
 
 
 def test_steps_may_share_settings_and_come_in_any_order():
-    text = GOOD.replace("  cpu:\n", "  cpu: &shared\n").replace("sinks:", "  also: {<<: *shared, input: last}\n  last: *shared\nsinks:")
+    text = GOOD.replace("  cpu:\n", "  cpu: &shared\n").replace(
+        "sinks:", "  also: {<<: *shared, input: last}\n  last: *shared\nsinks:"
+    )
     order = list(Pipeline.parse(text).steps)
     assert order.index("last") < order.index("also")
 

@@ -31,7 +31,9 @@ def test_a_store_acts_as_a_dict_that_a_crash_takes_back_to_its_last_save(actions
                 expected[action[0]] = VALUES[action[1]]
             assert max(map(len, filter(None, store.changes.values())), default=0) <= LARGEST_VALUE
             assert store.get_many(KEYS) == list(map(expected.get, KEYS))
-            assert list(store.scan(b"a", b"c")) == sorted((k, v) for k, v in expected.items() if v is not None and k < b"c")
+            assert list(store.scan(b"a", b"c")) == sorted(
+                (k, v) for k, v in expected.items() if v is not None and k < b"c"
+            )
         store.delete_many(KEYS)
         store.save()
         assert not list(store.scan(b"\x00", b"\xff")), "no piece of a large value is left behind"
