@@ -88,7 +88,7 @@ class Connection:
     """Connects on first use, and again after a failure."""
 
     def __init__(self, settings: ConnectionSettings, service: str = "Elasticsearch") -> None:
-        self._settings, self._service = settings, service
+        self.url, self._settings, self._service = settings.url, settings, service
         self._node: Urllib3HttpNode | None = None
         self._secrets: set[str] = set()
 

@@ -1,8 +1,10 @@
 """Creates a missing index with a mapping that later documents fit. What the user has set up is left alone."""
 
 import time
+from collections import defaultdict
 from collections.abc import Collection, Iterable
 from fnmatch import fnmatchcase
+from threading import Lock
 from typing import Any
 from urllib.parse import quote
 
@@ -17,6 +19,8 @@ SETTINGS = {
 }
 TIME_FIELDS = ("timestamp", "@timestamp")
 ALREADY_SEEN_TO = (b"resource_already_exists_exception", b"creates data streams only")
+# An index exists before its shards can be used, so a worker's other writers wait for the one that creates it.
+_preparing: defaultdict[str, Lock] = defaultdict(Lock)
 
 
 def mapping_for(context: Context, rewritten: Collection[Path]) -> dict[str, Any]:
@@ -57,8 +61,9 @@ class Indices:
         if time.monotonic() - self._seen_since > RECHECK_SECONDS:
             self._seen, self._seen_since = set(), time.monotonic()
         for name in set(names) - self._seen:
-            if not self.exists(name):
-                self._create(name)
+            with _preparing[self._connection.url]:
+                if not self.exists(name):
+                    self._create(name)
             self._seen.add(name)
 
     def exists(self, name: str) -> bool:

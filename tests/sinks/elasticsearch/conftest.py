@@ -47,7 +47,7 @@ def engine(request, name):
         login = urllib3.make_headers(basic_auth=f"{server.username}:{server.password}")
         yield Engine(server.address, urllib3.PoolManager(ca_certs=str(server.certificates.ca), headers=login), name)
     else:
-        yield Engine(server, urllib3.PoolManager(), name)
+        yield Engine(server, urllib3.PoolManager(maxsize=10), name)
         delete_from_search(server, name)
 
 

@@ -47,6 +47,18 @@ def test_an_events_text_cannot_reach_another_index(engine, start):
     assert ["cannot be named" in letter["reason"] for letter in run.dead_letters] == [True, True]
 
 
+def test_an_entity_stays_in_its_first_index_until_it_is_deleted(engine, start):
+    run = start("-{state}-{%Y}", "time: .at", LATEST)
+    for event in [{"id": 1, "state": "open", "at": "2020-01-01"}, {"id": 1, "state": "done", "at": "2021-01-01"}]:
+        run.send("in", [event])
+        run.wait("2s")
+        run.restart()
+        assert [(hit["_index"], hit["_source"]) for hit in engine.hits()] == [(f"{engine.index}-open-2020", event)]
+    run.send("in", [{"id": 1, "gone": True, "at": "2022-01-01"}])
+    run.wait("2s")
+    assert engine.hits() == []
+
+
 def test_a_merged_document_stays_whole_though_its_index_is_named_after_a_sample(engine, start):
     run = start("-{phase}", step="{type: merge, input: in}")
     for samples in [{"phase": "climb"}, {"phase": "cruise", "A": 1}, {"B": 2}]:
