@@ -90,7 +90,7 @@ class Router:
         # A delete has no fields to judge. Only a sink can act on one, and must get it whatever its `where` says.
         numbered, deleted = batch.with_row_index("row"), pl.col(DOCUMENT).is_null()
         shaped = reader.shaping.shape(numbered.filter(~deleted), reader.work.paths, report)
-        if isinstance(reader, SinkNode):
+        if isinstance(reader, SinkNode) or reader.step.takes_deletes:
             shaped = pl.concat([shaped, numbered.filter(deleted)], how="diagonal").sort("row")
         return shaped.drop("row")
 

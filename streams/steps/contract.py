@@ -90,6 +90,8 @@ class Step(ABC):
     """The version of what the step stores and shuffles."""
     revisions: ClassVar[Revisions | None] = None
     """Whether a result replaces, or updates the fields of, an earlier one with its `_id`."""
+    takes_deletes: ClassVar[bool] = False
+    """Set by a sink's stage that passes deletes on."""
     identity: Collection[Path] = ()
     """Fields that every update with one `_id` has, with the same value."""
     partitions: ClassVar[int | None] = None

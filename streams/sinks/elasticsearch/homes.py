@@ -10,6 +10,8 @@ from streams.steps.contract import RESULTS, Moment, Outputs, Shard, Step
 
 
 class Homes(Step):
+    takes_deletes = True
+
     def __init__(self, index: IndexName) -> None:
         self._index = index
         self.paths = {EVENT, *index.paths}

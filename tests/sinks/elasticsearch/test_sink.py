@@ -59,6 +59,22 @@ def test_an_entity_stays_in_its_first_index_until_it_is_deleted(engine, start):
     assert engine.hits() == []
 
 
+def test_a_pivots_index_gets_the_types_of_its_aggregations(engine, start):
+    aggregations = (
+        "{data.mean: {avg: {field: n}}, data.last: {max: {field: at}}, where: {geo_centroid: {field: place}},"
+        " p: {percentiles: {field: n, percents: [99.9]}}, kinds: {terms: {field: kind}}}"
+    )
+    pivot = f"{{group_by: {{id: {{terms: {{field: id}}}}}}, aggregations: {aggregations}}}"
+    run = start("", "time: .at", f"{{type: transform, input: in, pivot: {pivot}}}")
+    for n in (10, 11):
+        run.send("in", [{"id": "a", "n": n, "kind": "x", "at": "2020-01-01", "place": {"lat": 1, "lon": 2}}])
+        run.wait("2s")
+    assert not run.dead_letters
+    assert len(engine.hits({"range": {"data.mean": {"gt": 10.25}}})) == 1
+    fields = engine.mapping()["properties"]
+    assert (fields["data"]["properties"]["last"]["type"], fields["where"]["type"]) == ("date", "geo_point")
+
+
 def test_a_merged_document_stays_whole_though_its_index_is_named_after_a_sample(engine, start):
     run = start("-{phase}", step="{type: merge, input: in}")
     for samples in [{"phase": "climb"}, {"phase": "cruise", "A": 1}, {"B": 2}]:
