@@ -35,3 +35,7 @@ $(BIN)/pip:
 .venv/.installed-dev: pyproject.toml | $(BIN)/pip
 	$(BIN)/pip install --quiet --disable-pip-version-check --editable '.[dev]'
 	@touch $@ .venv/.installed
+
+.PHONY: bench
+bench: dev
+	$(BIN)/python -m benchmarks.race $(ARGS)
