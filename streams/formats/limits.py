@@ -20,6 +20,7 @@ TOO_MANY = f"holds more than the limit of {MAX_VALUES:,} fields and list items"
 
 SHORT = 2 * MAX_DEPTH
 """JSON of this many bytes can neither nest too deeply nor spell out too large a number."""
+DIGITS_AS_ZEROS = bytes.maketrans(b"123456789", b"0" * 9)
 HUGE_EXPONENT = r"[eE]\+?[0-9]{3,}\s*[,\]}]"
 
 
@@ -43,12 +44,20 @@ def past_limits(texts: pl.Series, is_decoded: bool) -> dict[int, str]:
     """
     text = pl.lit(texts)
     size = text.str.len_bytes()
-    long = pl.when(size > SHORT).then(text)
-    suspect = (size > MAX_VALUES) | ~long.str.contains(PLAIN_JSON)
+    doubtful = size > SHORT
+    if is_decoded or not _may_hold_long_numbers(texts):
+        doubtful &= pl.when(doubtful).then(text).str.count_matches(r"[\[{]") > MAX_DEPTH
+    suspect = (size > MAX_VALUES) | ~pl.when(doubtful).then(text).str.contains(PLAIN_JSON)
     if not is_decoded:
         suspect |= text.str.contains(HUGE_EXPONENT)
     rows = pl.select(suspect.arg_true()).to_series()
     return {row: problem for row in rows if (problem := _problem(texts[row]))}
+
+
+def _may_hold_long_numbers(texts: pl.Series) -> bool:
+    """Looks at only every tenth byte, since a number that is too long would be all digits there too."""
+    long = texts.filter(texts.str.len_bytes() > SHORT).str.join("").cast(pl.Binary).item()
+    return b"0" * (SHORT // 10) in long[::10].translate(DIGITS_AS_ZEROS)
 
 
 def _problem(text: str) -> str | None:

@@ -18,7 +18,7 @@ from streams.events.errors import Mistake
 from streams.events.paths import ORIGIN_FIELDS, Path
 from streams.events.report import Report
 from streams.formats.contract import Format, Messages
-from streams.formats.files.reading import records_of
+from streams.formats.files.reading import Wanted, records_of
 from streams.local.ordering import TimeOrder
 from streams.pipeline.source import Source
 
@@ -57,6 +57,7 @@ def file_messages(
 ) -> Iterator[tuple[Messages, Format]]:
     """The records of the files in file order, with what decodes them."""
     names = _matches(patterns)
+    wanted = Wanted(source.reads(paths), source.settings.time, source.settings.time_format)
     task = progress.add_task("", total=len(names))
     for done, name in enumerate(names):
         stem = (
@@ -64,7 +65,7 @@ def file_messages(
         )
         with _opened(name) as stream:
             size = File(name).stat().st_size if name != STANDARD_INPUT and stream.seekable() else 0
-            for records in records_of(stream, name, source.settings, source.reads(paths), source.settings.time):
+            for records in records_of(stream, name, source.settings, wanted):
                 if records.rejected:
                     lines, originals, reasons = zip(*records.rejected, strict=True)
                     rejected = _about(stem, pl.Series(lines), False).hstack([pl.Series(RAW, originals)])

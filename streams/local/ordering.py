@@ -23,6 +23,7 @@ class _Piece(NamedTuple):
     place: int
     """With `time`, where its first row belongs."""
     start: int
+    stored_size: int
     size: int
 
 
@@ -70,7 +71,7 @@ class TimeOrder:
                 waiting = [_compacted(rows.slice(due.item()))]
                 loaded, carried = 0, _size(waiting[0])
             self._disk.seek(piece.start)
-            waiting.append(pl.read_ipc_stream(self._disk.read(piece.size)))
+            waiting.append(pl.read_ipc_stream(self._disk.read(piece.stored_size)))
             loaded += piece.size
         if waiting:
             yield from _in_order(waiting).drop(PLACE).iter_slices(BATCH_ROWS)
@@ -82,7 +83,7 @@ class TimeOrder:
         self._run, self._held = [], 0
         for piece in run.iter_slices(run.height // PIECES_PER_RUN + 1):
             stored = _stored(piece)
-            self._pieces.append(_Piece(piece[TIME][0], piece[PLACE][0], self._disk.tell(), len(stored)))
+            self._pieces.append(_Piece(piece[TIME][0], piece[PLACE][0], self._disk.tell(), len(stored), _size(piece)))
             try:
                 self._disk.write(stored)
             except OSError as error:
@@ -103,7 +104,7 @@ def _size(batch: Batch) -> int:
 
 def _stored(batch: Batch) -> memoryview:
     stored = io.BytesIO()
-    batch.write_ipc_stream(stored)
+    batch.write_ipc_stream(stored, compression="lz4")
     return stored.getbuffer()
 
 

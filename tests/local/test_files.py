@@ -98,6 +98,19 @@ def test_a_comma_that_reads_both_ways_is_settled_by_an_option(read):
     assert loads == ["1,234", "1.234", "1234"]
 
 
+def test_a_point_that_reads_both_ways_is_refused_until_an_option_settles_it(read):
+    content = "time;load\n2024-01-01;12\n2024-01-02;1.234\n"
+    with pytest.raises(Failure, match=r"1\.234 in the column 'load'.*decimal"):
+        read(content)
+    assert [read(content, decimal=mark)[1]["load"] for mark in ".,"] == ["1.234", "1234"]
+
+
+def test_a_spreadsheets_day_numbers_are_not_taken_for_seconds(read):
+    with pytest.raises(Failure, match="time_format: epoch"):
+        read("time,load\n45365.4167,1\n")
+    assert len(read("time,load\n45365.4167,1\n", time_format="epoch")) == 1
+
+
 def test_a_bad_row_is_a_dead_letter_with_its_line_and_its_neighbours_are_read(read):
     rows = ["time,host,load", '1,"two\nlines",1', "2,short", '3,5" disk,', '4,"open,1', "5,a,1,extra", "6,b,1"]
     events = read("\n".join(rows))

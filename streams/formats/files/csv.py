@@ -51,8 +51,9 @@ class Csv(Format):
         numbers = [number for number, name in enumerate(layout.names) if name in wanted]
         if not numbers:
             return {}
-        text = records.cast(pl.String).str.join("\n").cast(pl.Binary).item()
-        table = pl.read_csv(text, has_header=False, separator=layout.delimiter, columns=numbers, infer_schema=False)
+        header = layout.delimiter.join(map(str, range(len(layout.names))))
+        text = pl.concat([pl.Series([header]), records.cast(pl.String)]).str.join("\n").cast(pl.Binary).item()
+        table = pl.read_csv(text, separator=layout.delimiter, columns=numbers, infer_schema=False)
         cells = {}
         for number, column in zip(numbers, table, strict=True):
             column = column.str.strip_chars() if layout.padded else column
@@ -103,15 +104,17 @@ class _Cutter:
 
     def _rows(self, block: Block, rejected: list[Rejected]) -> pl.DataFrame:
         try:
-            text = pl.Series("text", [block.text.encode()]).cast(pl.String)
+            text = block.text.encode()
         except UnicodeEncodeError:
             lines = block.text.split("\n")
             for at, line in enumerate(lines):
                 if UNDECODED.match(line):
                     lines[at] = ""
                     rejected.append(Rejected(block.first_line + at, as_bytes(line), NOT_IN_ENCODING))
-            text = pl.Series("text", ["\n".join(lines)])
-        return text.str.split("\n").explode().to_frame().with_columns(line=pl.int_range(pl.len()) + block.first_line)
+            text = "\n".join(lines).encode()
+        # The empty line in front keeps Polars from taking the first bytes for those of a compressed file.
+        rows = pl.read_lines(b"".join((b"\n", text, b"\n")), name="text").slice(1)
+        return rows.with_columns(line=pl.int_range(pl.len()) + block.first_line)
 
     def _mend(self, rows: pl.DataFrame, rejected: list[Rejected], is_last: bool) -> pl.DataFrame:
         lines, first_line = rows["text"].to_list(), rows["line"][0]

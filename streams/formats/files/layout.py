@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from itertools import islice
 from typing import NamedTuple
 
-from streams.formats.files.numbers import Mark, decimal_marks
+from streams.formats.files.numbers import Mark, decimal_marks, reads_both_ways
 from streams.formats.files.records import Unreadable
 from streams.formats.limits import MAX_BYTES
 
@@ -30,6 +30,8 @@ class Layout:
     padded: bool
     """Whether the file has spaces around its cells."""
     marks: list[Mark | None]
+    sample: dict[str, list[str]]
+    """The first cells of each column."""
 
 
 class _Row(NamedTuple):
@@ -53,7 +55,12 @@ def sniff(lines: Sequence[str], wanted: Collection[str], delimiter: str | None, 
     columns = [[cells[at].strip() for cells in sample if at < len(cells)] for at in range(len(names))]
     text = lines[header.ends - 1]
     padded = f"{delimiter} " in text or f" {delimiter}" in text
-    return Layout(delimiter, names, text, header.ends, padded, decimal_marks(columns, delimiter, decimal))
+    marks = decimal_marks(columns, delimiter, decimal)
+    for name, cells, mark in zip(names, columns, marks, strict=True):
+        # Semicolons come from countries where the point groups thousands.
+        if delimiter == ";" and name in wanted and not mark and (cell := reads_both_ways(cells)):
+            raise Unreadable(f'{cell} in the column {name!r} reads two ways; set `decimal: "."` or `decimal: ","`')
+    return Layout(delimiter, names, text, header.ends, padded, marks, dict(zip(names, columns, strict=True)))
 
 
 def _rows(lines: Iterable[str], delimiter: str) -> Iterator[_Row]:

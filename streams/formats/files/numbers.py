@@ -19,6 +19,7 @@ def _pattern(mark: Mark) -> str:
 
 
 NUMBER = {mark: re.compile(_pattern(mark)) for mark in GROUP_MARKS}
+SERIAL_DATE = re.compile(r"([0-9]{5})([.,][0-9]+)?")
 IP_ADDRESS = re.compile(r"[0-9]+(\.[0-9]+){3}")
 
 
@@ -52,10 +53,22 @@ def _usual_mark(cells: Sequence[str], proven: set[Mark], delimiter: str) -> Mark
     return "," if delimiter == ";" and not proven and not any("." in cell for cell in cells) else None
 
 
+def reads_both_ways(cells: Sequence[str]) -> str | None:
+    """A cell such as 1.234, if nothing in its column shows whether that is a fraction or a thousand and more."""
+    return next((cell for cell in cells if "." in cell), None) if len(_fitting_marks(cells)) > 1 else None
+
+
+def are_serial_dates(cells: Sequence[str]) -> bool:
+    """Whether all look like a spreadsheet's count of days, for the years 1980 to 2099."""
+    days = [SERIAL_DATE.fullmatch(cell) for cell in cells if cell]
+    return bool(days) and all(day and 29_221 <= int(day[1]) <= 73_050 for day in days)
+
+
 def with_decimal_points(cells: pl.Series, mark: Mark) -> pl.Series:
     """Rewrites the numbers among the cells as JSON has them."""
     replacements = {",": "."} if mark == "," else {}
     replacements |= dict.fromkeys(GROUP_MARKS[mark], "")
-    if not cells.str.join("").str.contains_any(list(replacements)).item():
+    characters = cells.str.join("").item()
+    if not any(old in characters for old in replacements):
         return cells
     return cells.str.replace_many(replacements).zip_with(cells.str.contains(NUMBER[mark].pattern), cells)

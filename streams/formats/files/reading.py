@@ -9,14 +9,15 @@ from collections.abc import Collection, Iterator
 from functools import cache
 from itertools import chain
 from pathlib import PurePath
-from typing import IO, Any
+from typing import IO, Any, NamedTuple
 
 from streams.events.errors import Failure
 from streams.events.paths import EVENT, ORIGIN_FIELDS, Path
 from streams.formats.files import container
 from streams.formats.files.csv import NOT_IN_ENCODING, UNDECODED, column_name, csv_records
 from streams.formats.files.json import json_records
-from streams.formats.files.layout import SAMPLE_LINES, sniff
+from streams.formats.files.layout import SAMPLE_LINES, Layout, sniff
+from streams.formats.files.numbers import are_serial_dates
 from streams.formats.files.records import Records, Unreadable
 from streams.formats.files.text import BLOCK_CHARACTERS, as_text, blocks
 from streams.formats.settings import FormatSettings
@@ -30,10 +31,15 @@ OPENS_AS_JSON = re.compile(r'\s*(?:\[\s*[{\]]|(?:.*\n){0,5}\s*\{\s*["}])')
 log = logging.getLogger(__name__)
 
 
-def records_of(
-    stream: IO[bytes], name: str, settings: FormatSettings, paths: Collection[Path], time: Path | None
-) -> Iterator[Records]:
-    """`paths` and `time` are the fields that the pipeline reads, by which a CSV file's header is known."""
+class Wanted(NamedTuple):
+    """What the pipeline reads, by which a CSV file's header is known and checked."""
+
+    paths: Collection[Path]
+    time: Path | None
+    time_format: str | None
+
+
+def records_of(stream: IO[bytes], name: str, settings: FormatSettings, wanted: Wanted) -> Iterator[Records]:
     try:
         content: io.BufferedReader[Any] = io.BufferedReader(stream)  # type: ignore[type-var]
         if content.peek().startswith(GZIP):
@@ -52,30 +58,37 @@ def records_of(
         if suffix in JSON_SUFFIXES or (suffix not in CSV_SUFFIXES and OPENS_AS_JSON.match(start)):
             yield from json_records(start, text)
         elif start:
-            yield from _table(start, text, settings, paths, time)
+            yield from _table(start, text, settings, wanted)
     except (Unreadable, OSError, EOFError, zlib.error, UnicodeError) as error:
         raise Failure(f"{name}: {error}") from None
 
 
-def _table(
-    start: str, rest: IO[str], settings: FormatSettings, paths: Collection[Path], time: Path | None
-) -> Iterator[Records]:
-    wanted = {column_name(path) for path in (*paths, time) if path and path != EVENT and not path.within(ORIGIN_FIELDS)}
+def _table(start: str, rest: IO[str], settings: FormatSettings, wanted: Wanted) -> Iterator[Records]:
+    columns = {column_name(path): path for path in wanted.paths if path != EVENT and not path.within(ORIGIN_FIELDS)}
     text = blocks(start, rest)
     first = next(text)
-    layout = sniff(first.text.split("\n", SAMPLE_LINES)[:SAMPLE_LINES], wanted, settings.delimiter, settings.decimal)
-    if layout is None:
-        if any(block.rejected or block.text.strip(', \t\n;"') for block in chain([first], text)):
-            raise Unreadable(f"no header in the first {SAMPLE_LINES:,} lines")
-        return
+    layout = sniff(first.text.split("\n", SAMPLE_LINES)[:SAMPLE_LINES], columns, settings.delimiter, settings.decimal)
+    if layout:
+        _check_header(layout, columns, wanted)
+        yield from csv_records(chain([first], text), layout)
+    elif any(block.rejected or block.text.strip(', \t\n;"') for block in chain([first], text)):
+        raise Unreadable(f"no header in the first {SAMPLE_LINES:,} lines")
+
+
+def _check_header(layout: Layout, columns: dict[str, Path], wanted: Wanted) -> None:
     if UNDECODED.match(layout.header):
         raise Unreadable(f"line {layout.header_ends}: {NOT_IN_ENCODING}")
     found = f"the header on line {layout.header_ends} has {', '.join(map(repr, layout.names))[:500]}"
-    if time and column_name(time) in wanted - set(layout.names):
-        raise Unreadable(f"no column {column_name(time)!r} for the source's `time`; {found}")
-    if absent := wanted - set(layout.names) - {column_name(path) for path in paths if path.optional}:
-        _warn_once(f"no column {', '.join(map(repr, sorted(absent)))}, so it counts as missing; {found}")
-    yield from csv_records(chain([first], text), layout)
+    if wanted.time and (time := column_name(wanted.time)) in columns:
+        if time not in layout.names:
+            raise Unreadable(f"no column {time!r} for the source's `time`; {found}")
+        if not wanted.time_format and are_serial_dates(layout.sample[time]):
+            raise Unreadable(
+                f"the column {time!r} seems to hold a spreadsheet's day numbers, such as {max(layout.sample[time])}; "
+                "format it as dates before saving or, if they are seconds since 1970, set `time_format: epoch`"
+            )
+    if absent := sorted(name for name, path in columns.items() if name not in layout.names and not path.optional):
+        _warn_once(f"no column {', '.join(map(repr, absent))}, so it counts as missing; {found}")
 
 
 @cache
