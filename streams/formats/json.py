@@ -28,6 +28,7 @@ def with_objects(
     reasons = dict.fromkeys((sizes > MAX_BYTES).arg_true(), TOO_LARGE) if longest > MAX_BYTES else {}
     if reasons:
         objects = [b"{}" if row in reasons else value for row, value in enumerate(objects)]
+        binary = pl.Series(objects, dtype=pl.Binary)
     fields = tuple(path for path in paths if path != EVENT)
     columns, problems = projection(fields).read(objects)
     columns = [column.alias(path.name) for column, path in zip(columns, fields, strict=True)]

@@ -12,6 +12,7 @@ from streams.events.fields import UNREADABLE
 MAX_BYTES = 16 * 2**20
 MAX_DEPTH = 100
 MAX_VALUES = 500_000
+MAX_COLUMNS = 2000
 MAX_BLOCK_BYTES = 256 * 2**20
 
 TOO_LARGE = f"larger than the limit of {MAX_BYTES >> 20} MiB"
@@ -21,13 +22,14 @@ TOO_MANY = f"holds more than the limit of {MAX_VALUES:,} fields and list items"
 SHORT = 2 * MAX_DEPTH
 """JSON of this many bytes can neither nest too deeply nor spell out too large a number."""
 DIGITS_AS_ZEROS = bytes.maketrans(b"123456789", b"0" * 9)
+STRING = r'"(?:[^"\\]|\\.)*"'
 HUGE_EXPONENT = r"[eE]\+?[0-9]{3,}\s*[,\]}]"
 
 
 def _plain_json(depth: int) -> str:
     """A pattern for JSON that is no deeper than this, and has no number with very many digits."""
     digits = "[0-9]{0,30}"
-    flat = rf'{digits}(?:[^"\[\]{{}}0-9]|"(?:[^"\\]|\\.)*")'
+    flat = rf'{digits}(?:[^"\[\]{{}}0-9]|{STRING})'
     inside = f"(?:{flat})*{digits}"
     for _ in range(depth):
         inside = rf"(?:{flat}|[\[{{]{inside}[\]}}])*{digits}"
@@ -61,6 +63,9 @@ def _may_hold_long_numbers(texts: pl.Series) -> bool:
 
 
 def _problem(text: str) -> str | None:
+    # Commas give the answer without building millions of values.
+    if len(text) > MAX_VALUES and pl.Series([text]).str.replace_all(STRING, "").item().count(",") >= MAX_VALUES:
+        return TOO_MANY
     try:
         level = [msgspec.json.decode(text)]
     except UNREADABLE as error:

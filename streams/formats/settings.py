@@ -1,7 +1,7 @@
 """The part of the pipeline file that says how messages and files are written."""
 
 import codecs
-from typing import Literal, Self
+from typing import Any, Literal, Self
 
 from pydantic import Field, field_validator, model_validator
 
@@ -57,6 +57,12 @@ class FormatSettings(MessageSettings):
         except LookupError:
             raise ValueError(f"{name!r} is not an encoding; try utf-8, utf-16 or cp1252") from None
         return codecs.lookup(name).name
+
+    @model_validator(mode="before")
+    @classmethod
+    def _time_otlp_by_its_points(cls, given: Any) -> Any:
+        is_otlp = isinstance(given, dict) and given.get("format") == "otlp_json"
+        return {"time": ".timestamp"} | given if is_otlp and "time" in cls.model_fields else given
 
     def decoder(self, registry: RegistrySettings | None) -> Format:
         if self.format != "avro":

@@ -12,14 +12,13 @@ from streams.pipeline.source import Source
 
 def check_paths(document: Document, source: Source, readers: Collection[str], wanted: Collection[Path]) -> None:
     """Only paths that the user wrote are judged, since a step also looks for optional fields of its own."""
-    schema, exploded = source.settings.avro_schema, source.settings.explode
-    if not schema:
+    if not (schema := source.settings.avro_schema):
         return
     read = {path for path in source.reads(wanted) if not path.within(ORIGIN_FIELDS)}
     for place, text in document.texts.items():
         if len(place) > 2 and place[1] in (source.name, *readers):
             for path in read.intersection(_paths_in(text)):
-                if problem := path_problem(schema.type, path, exploded):
+                if problem := path_problem(schema.type, path):
                     document.complain(place, f"the schema of {source.name} has no {path}{problem}")
 
 

@@ -14,7 +14,8 @@ steps: {total: {type: aggregate, input: otel, window: {type: tumbling, interval:
 
 
 def request(**data):
-    return json.dumps({"resourceMetrics": [{"scopeMetrics": [{"metrics": [{"name": "m", **data}]}]}]}).encode()
+    scope = {"scope": {}, "metrics": [{"name": "m", **data}]}
+    return json.dumps({"resourceMetrics": [{"resource": {}, "scopeMetrics": [scope]}]}).encode()
 
 
 def test_the_specifications_example_gives_a_metric_event_for_each_point(data):

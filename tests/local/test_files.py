@@ -13,7 +13,7 @@ from streams.events.paths import EVENT, Path
 from streams.events.report import Report
 from streams.formats.files import json as json_files
 from streams.formats.files import reading, text
-from streams.formats.limits import MAX_BYTES
+from streams.formats.limits import MAX_BYTES, MAX_COLUMNS
 from streams.local.files import file_events
 from streams.pipeline.source import Source, SourceSettings
 
@@ -141,6 +141,23 @@ def test_a_json_array_is_read_wherever_blocks_end(read, small_blocks):
 def test_a_broken_json_array_names_the_line(read):
     with pytest.raises(Failure, match="line 3: not JSON"):
         read('[\n{"time": 1},\n{"time": oops}\n]')
+
+
+def test_a_json_array_that_is_cut_off_between_events_is_refused(read):
+    with pytest.raises(Failure, match="ends before its array"):
+        read('[\n{"time": 1},\n')
+
+
+def test_a_table_may_be_as_wide_as_the_limit(tmp_path):
+    def table(width):
+        header = ",".join(["time", *map(str, range(width - 1))])
+        (tmp_path / "wide.csv").write_text(f"{header}\n{','.join('1' * width)}\n")
+        source = Source("in", SourceSettings(time=".time"), None)
+        return list(file_events(source, [str(tmp_path / "wide.csv")], [Path.parse("7")], Report("in")))
+
+    assert table(MAX_COLUMNS)[0][".7"].to_list() == ['"1"']
+    with pytest.raises(Failure, match="limit"):
+        table(MAX_COLUMNS + 1)
 
 
 def test_bad_json_lines_are_dead_letters(read):

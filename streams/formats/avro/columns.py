@@ -55,13 +55,15 @@ class Columns:
 
     def _item(self, found: Found, parts: Parts) -> pl.Series:
         owners, keys, items = self._walk.items(found)
+        count = len(found.rows)
         if keys:
             labels = self.at(keys, ())
             wanted = [((labels == values.encode(key)).to_numpy(), rest) for key, rest in spellings(parts)]
+        elif isinstance(parts[0], int):
+            wanted = [(np.arange(len(owners)) - np.searchsorted(owners, owners) == parts[0], parts[1:])]
         else:
-            indices = np.arange(len(owners)) - np.searchsorted(owners, owners)
-            wanted = [(indices == parts[0], parts[1:])] if isinstance(parts[0], int) else []
-        count = len(found.rows)
+            of_each = pl.DataFrame({"owner": owners, "text": self.at(items, parts)})
+            return "[" + _joined(of_each.drop_nulls(), count) + "]"
         candidates = [
             placed([self.at(items, rest).filter(chosen)], owners[chosen], count)
             for chosen, rest in wanted
@@ -77,9 +79,14 @@ class Columns:
             if self._sort_fields:
                 table = table.sort("owner", values.text(pl.col("key")), maintain_order=True)
             table = table.with_columns(text=pl.concat_str("key", "text", separator=":"))
-        joined = table.group_by("owner", maintain_order=True).agg(pl.col("text").str.join(","))
-        texts = placed([joined["text"]], joined["owner"].to_numpy(), len(found.rows)).fill_null("")
+        texts = _joined(table, len(found.rows)).fill_null("")
         return "{" + texts + "}" if keys else "[" + texts + "]"
+
+
+def _joined(items: pl.DataFrame, count: int) -> pl.Series:
+    """The texts of each owner with commas between them; null for an owner of none."""
+    joined = items.group_by("owner", maintain_order=True).agg(pl.col("text").str.join(","))
+    return placed([joined["text"]], joined["owner"].to_numpy(), count)
 
 
 def placed(texts: Iterable[pl.Series], places: Numbers, count: int) -> pl.Series:

@@ -67,7 +67,8 @@ def _values(blocks: Iterator[tuple[int, bytes]], writer: Schema) -> Iterator[byt
 def _blocks(stream: Any, codec: str) -> Iterator[tuple[int, bytes]]:
     if codec not in ("null", *CODECS):
         raise ValueError(f"its codec is {codec!r}")
-    sync = stream.read(SYNC_BYTES)
+    if len(sync := stream.read(SYNC_BYTES)) < SYNC_BYTES:
+        raise EOFError
     # Memory is taken only for the pages that get written.
     room = np.empty(MAX_BLOCK_BYTES, np.uint8)
     while stream.peek(1):

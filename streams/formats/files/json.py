@@ -40,7 +40,7 @@ def _lines(text: Iterable[Block]) -> Iterator[Records]:
 
 
 def _values(text: str, rest: IO[str]) -> Iterator[Records]:
-    line = 1
+    line, open_arrays = 1, 0
     while text:
         more = rest.read(BLOCK_CHARACTERS)
         values, lines = [], []
@@ -50,6 +50,7 @@ def _values(text: str, rest: IO[str]) -> Iterator[Records]:
             gap = BETWEEN_RECORDS.match(text, at)
             assert gap
             line, at = line + gap[0].count("\n"), gap.end()
+            open_arrays += gap[0].count("[") - gap[0].count("]")
             if at == len(text):
                 break
             try:
@@ -71,3 +72,5 @@ def _values(text: str, rest: IO[str]) -> Iterator[Records]:
             raise Unreadable(problem)
         yield Records(values, pl.Series(lines, dtype=pl.Int64))
         text = text[at:] + more
+    if open_arrays > 0:
+        raise Unreadable(f"line {line}: the file ends before its array does")

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from streams.formats.files.numbers import Mark, decimal_marks, reads_both_ways
 from streams.formats.files.records import Unreadable
-from streams.formats.limits import MAX_BYTES
+from streams.formats.limits import MAX_BYTES, MAX_COLUMNS
 
 DELIMITERS = ",;\t|"
 HEADER_WITHIN_ROWS = 100
@@ -82,6 +82,8 @@ def _names(cells: list[str], wanted: Collection[str], spellings: dict[str, str])
     written = [cell if cell in wanted else cell.strip() for cell in cells]
     while not written[-1]:
         written.pop()
+    if len(written) > MAX_COLUMNS:
+        raise Unreadable(f"the header has more than the limit of {MAX_COLUMNS:,} columns")
     absent = {folded: name for folded, name in spellings.items() if name not in written}
     names: dict[str, None] = {}
     for number, cell in enumerate(written, 1):

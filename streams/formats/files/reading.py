@@ -26,7 +26,7 @@ GZIP = b"\x1f\x8b"
 NOT_TEXT = {b"PK\x03\x04": "a ZIP archive or an Excel workbook", b"PAR1": "Parquet", b"\x28\xb5\x2f\xfd": "Zstandard"}
 JSON_SUFFIXES = {".json", ".jsonl", ".ndjson"}
 CSV_SUFFIXES = {".csv", ".tsv"}
-OPENS_AS_JSON = re.compile(r'\s*(?:\[\s*[{\]]|(?:.*\n){0,5}\s*\{\s*["}])')
+OPENS_AS_JSON = re.compile(r'\s*+(?:\[\s*[{\]]|(?:.*\n){0,5}\s*+\{\s*["}])')
 
 log = logging.getLogger(__name__)
 
@@ -41,7 +41,7 @@ class Wanted(NamedTuple):
 
 def records_of(stream: IO[bytes], name: str, settings: FormatSettings, wanted: Wanted) -> Iterator[Records]:
     try:
-        content: io.BufferedReader[Any] = io.BufferedReader(stream)  # type: ignore[type-var]
+        content: io.BufferedReader[Any] = io.BufferedReader(stream)
         if content.peek().startswith(GZIP):
             content = io.BufferedReader(gzip.GzipFile(fileobj=content))
         for magic, kind in NOT_TEXT.items():

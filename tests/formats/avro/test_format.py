@@ -99,14 +99,19 @@ def test_a_damaged_message_is_read_as_apache_reads_it_or_rejected_and_never_harm
 def test_apaches_own_schema_of_every_type_is_read(data):
     schema = json.loads((data / "avro/interop.avsc").read_text())
     event = {
-        "intField": 12, "longField": 15234324, "stringField": "hey", "boolField": True, "floatField": 1234.0,
-        "doubleField": -1234.0, "bytesField": b"12312adf", "nullField": None, "arrayField": [5.0, 0.0],
-
-            "mapField": {"a": {"label": "a"}},
-            "unionField": [b"x"],
-            "enumField": "C",
-            "fixedField": b"1019181716151413"
-        ,
+        "intField": 12,
+        "longField": 15234324,
+        "stringField": "hey",
+        "boolField": True,
+        "floatField": 1234.0,
+        "doubleField": -1234.0,
+        "bytesField": b"12312adf",
+        "nullField": None,
+        "arrayField": [5.0, 0.0],
+        "mapField": {"a": {"label": "a"}},
+        "unionField": [b"x"],
+        "enumField": "C",
+        "fixedField": b"1019181716151413",
         "recordField": {"label": "outer", "children": [{"label": "inner", "children": []}]},
     }
     assert decode(plain(schema), [apache_writes(schema, event)])[0] == [[as_json(event)]]

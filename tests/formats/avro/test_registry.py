@@ -102,7 +102,9 @@ def faulty():
     class Handler(BaseHTTPRequestHandler):
         def do_GET(self):
             logged_in = self.headers["authorization"] == "Basic " + b64encode(b"reader:s3cret").decode()
-            status, body = server.fault or ((200, json.dumps({"schema": json.dumps(SCHEMA)})) if logged_in else (401, ""))
+            status, body = server.fault or (
+                (200, json.dumps({"schema": json.dumps(SCHEMA)})) if logged_in else (401, "")
+            )
             self.send_response(status)
             self.end_headers()
             self.wfile.write(body.encode())
