@@ -39,3 +39,7 @@ $(BIN)/pip:
 .PHONY: bench
 bench: dev
 	$(BIN)/python -m benchmarks.race $(ARGS)
+
+.PHONY: docs
+docs: dev
+	$(BIN)/python -m tests.docs.generated

@@ -20,7 +20,7 @@ JSON = (
 MORE_FIELDS = "".join(f',"field_{number}":"some text {number}"' for number in range(73))
 
 
-def _record(name, **fields):
+def _record(name, /, **fields):
     return {"type": "record", "name": name, "fields": [{"name": key, "type": kind} for key, kind in fields.items()]}
 
 

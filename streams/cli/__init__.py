@@ -10,6 +10,7 @@ from streams.events.errors import Failure, Mistake, Outage
 
 COMMANDS = (
     "demo",
+    "init",
     "run",
     "preview",
     "feed",

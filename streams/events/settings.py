@@ -4,7 +4,17 @@ import re
 from pathlib import Path as File
 from typing import Annotated, Any, TypeVar
 
-from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, ValidationInfo, WithJsonSchema
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    GetJsonSchemaHandler,
+    ValidationInfo,
+    WithJsonSchema,
+)
+from pydantic_core import CoreSchema
 
 SECOND, MINUTE, HOUR, DAY = 1000, 60_000, 3_600_000, 86_400_000
 UNITS = {"d": DAY, "h": HOUR, "m": MINUTE, "s": SECOND, "ms": 1}
@@ -54,8 +64,15 @@ def _beside_pipeline(file: File, info: ValidationInfo) -> File:
     return folder / file.expanduser()
 
 
+class _OrOne:
+    @staticmethod
+    def __get_pydantic_json_schema__(schema: CoreSchema, describe: GetJsonSchemaHandler) -> dict[str, Any]:
+        listed = describe(schema)
+        return {"anyOf": [listed["items"], listed]}
+
+
 T = TypeVar("T")
 Duration = Annotated[int, BeforeValidator(parse_duration), WithJsonSchema({"type": ["string", "number"]})]
-OneOrMore = Annotated[tuple[T, ...], BeforeValidator(_as_list)]
+OneOrMore = Annotated[tuple[T, ...], BeforeValidator(_as_list), _OrOne]
 NamedFile = Annotated[File, AfterValidator(_beside_pipeline)]
 """A file that the pipeline reads. A relative name starts at the pipeline file's folder."""
