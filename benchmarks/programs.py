@@ -62,7 +62,7 @@ def command(program, workload, job):
 
 def pipeline(workload, job):
     (job.folder / "metric.avsc").write_text(AVRO_SCHEMA)
-    form = ", format: avro, schema: metric.avsc" if workload.input.form == "avro" else ""
+    form = ", format: avro, schema: metric.avsc, framing: plain" if workload.input.form == "avro" else ""
     source = f"sources: {{events: {{topic: {job.topic}, time: .timestamp{form}}}}}\n"
     if workload.to_files:
         options = "group: all, fields: [.timestamp, .app, .value.value], file_interval_width: MINUTE"

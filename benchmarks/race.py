@@ -73,7 +73,7 @@ def _in_rows(rows, workload):
 
 def _in_files(folder):
     query = 'SELECT count(*), count(*), sum("value.value") FROM read_csv(?) WHERE app != ? AND timestamp >= ?'
-    return duckdb.execute(query, [f"{folder}/csv/all__*.csv", LAST, START]).fetchone()
+    return duckdb.execute(query, [f"{folder}/csv/all__*.csv", LAST, START]).fetchall()[0]
 
 
 def race(brokers, name, program, runs, limit):

@@ -62,7 +62,7 @@ class Workload:
         events = {"time": times, "key": keys, "value": cents / 100}
         with duckdb.connect() as database:
             database.register("events", events)
-            return database.sql(f"SELECT count(*), sum(n), sum(total) FROM ({self.answer})").fetchone()
+            return database.sql(f"SELECT count(*), sum(n), sum(total) FROM ({self.answer})").fetchall()[0]
 
 
 def _grouped(by):
