@@ -2,7 +2,8 @@
 
 from typing import Any
 
-from pydantic.json_schema import models_json_schema
+from pydantic.json_schema import GenerateJsonSchema, models_json_schema
+from pydantic_core import core_schema
 
 from streams.events.settings import Settings
 from streams.pipeline.kinds import KINDS, model_of
@@ -16,6 +17,20 @@ ABOUT = {
 }
 
 
+class _AsWritten(GenerateJsonSchema):
+    """Describes the file as users write it, before variables and short forms are expanded."""
+
+    def str_schema(self, schema: core_schema.StringSchema) -> dict[str, Any]:
+        return {key: value for key, value in super().str_schema(schema).items() if key != "pattern"}
+
+    def model_schema(self, schema: core_schema.ModelSchema) -> dict[str, Any]:
+        described = super().model_schema(schema)
+        validators = schema["cls"].__pydantic_decorators__.model_validators.values()
+        if any(validator.info.mode == "before" for validator in validators) and "properties" in described:
+            described["type"] = ["object", "string", "number", "boolean"]
+        return described
+
+
 def models() -> dict[str, dict[str, type[Settings]]]:
     """By section and type."""
     typed = {section: {kind: model_of(section, kind) for kind in kinds} for section, kinds in KINDS.items()}
@@ -25,7 +40,7 @@ def models() -> dict[str, dict[str, type[Settings]]]:
 def json_schema() -> dict[str, Any]:
     sections = models()
     every = [PipelineSettings, *(model for kinds in sections.values() for model in kinds.values())]
-    references, schema = models_json_schema([(model, "validation") for model in every])
+    references, schema = models_json_schema([(model, "validation") for model in every], schema_generator=_AsWritten)
     top: dict[str, Any] = schema["$defs"].pop(PipelineSettings.__name__)
     for section, kinds in sections.items():
         entry = {"anyOf": [references[model, "validation"] for model in kinds.values()]}

@@ -33,7 +33,7 @@ def table(model, keys):
         choices = [choice for option in setting.get("anyOf", [setting]) for choice in option.get("enum", ())]
         meaning = " ".join(setting.get("description", "").split())
         if choices and not all(str(choice) in meaning for choice in choices):
-            meaning += f" One of {', '.join(f'`{choice}`' for choice in choices)}."
+            meaning += f" One of {', '.join(f'`{_as_yaml(choice)}`' for choice in choices)}."
         cells = (f"`{key}`", "required" if key in model.get("required", ()) else default, meaning)
         rows.append("| " + " | ".join(cell.replace("|", "\\|") for cell in cells) + " |")
     return "\n".join(rows)

@@ -23,6 +23,6 @@ def test_a_generated_file_is_what_the_code_gives_today(file):
 def test_an_editor_finds_no_fault_in_the_shipped_pipelines_but_finds_a_misspelt_key():
     editor = jsonschema.Draft202012Validator(json_schema())
     for file in PIPELINES:
-        text = file.read_text().replace("${NAME:-nab}", "nab")
+        text = file.read_text()
         editor.validate(json.loads(json.dumps(YAML(typ="safe").load(text), default=str)))
         assert not editor.is_valid(YAML(typ="safe").load(text.replace("input:", "inptu:")))
