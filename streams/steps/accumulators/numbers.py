@@ -13,6 +13,12 @@ from streams.steps.accumulators.contract import Reading
 
 LARGEST_WHOLE = 1e25  # 128 bits hold the sum of 10^13 of them
 SHOWN = 100
+_NO_TEXT, _NO_WHOLE, _NO_REAL = (pl.Series([None], dtype=dtype) for dtype in (pl.String, pl.Int128, pl.Float64))
+
+
+def blank(height: int) -> pl.Series:
+    """A column of text that is all nulls, made without a query."""
+    return _NO_TEXT.new_from_index(0, height)
 
 
 def quotient(dividend: pl.Expr, divisor: pl.Expr) -> pl.Expr:
@@ -54,7 +60,7 @@ class Numbers(Reading):
     def parse(self, texts: pl.Series) -> list[pl.Series]:
         """Most batches hold plain numbers of one kind, so each repair runs only when a batch needs it."""
         numerals, amount = texts, texts.cast(pl.Float64, strict=False)
-        problem = texts.clear(len(texts))
+        problem = blank(len(texts))
         if amount.null_count() > texts.null_count():
             numerals = texts.str.strip_chars('" ')
             amount = texts.to_frame("value").select(values.number(pl.col.value)).to_series()
@@ -62,8 +68,9 @@ class Numbers(Reading):
                 wrong = texts.set(amount.is_not_null(), None)
                 problem = f"{self.path} is not a number: " + wrong.str.head(SHOWN)
         whole = numerals.cast(pl.Int128, strict=False)
-        if whole.null_count() < len(whole) and (huge := amount.abs() >= LARGEST_WHOLE).any():
-            whole = whole.zip_with(~huge, whole.clear(1))
-        real = amount.zip_with(whole.is_null(), amount.clear(1))
+        real = amount
+        if whole.null_count() < len(whole):
+            exact = whole.is_not_null() & (amount < LARGEST_WHOLE) & (amount > -LARGEST_WHOLE)
+            whole, real = whole.zip_with(exact, _NO_WHOLE), amount.zip_with(~exact, _NO_REAL)
         parts = {"whole": whole, "real": real, "amount": amount, "problem": problem}
         return [column.alias(f"{part} {self}") for part, column in parts.items()]

@@ -9,6 +9,7 @@ from streams.events.batch import KEY, Batch
 from streams.events.paths import Path
 from streams.steps.accumulators.contract import read
 from streams.steps.accumulators.lists import ROW, per_row
+from streams.steps.accumulators.numbers import blank
 from streams.steps.accumulators.results import PROBLEM
 from streams.steps.transform.groups import Grouping
 from streams.steps.transform.values import SCRIPT_PROBLEM, Dates
@@ -31,7 +32,7 @@ class Membership:
 
     def of(self, batch: Batch) -> tuple[pl.DataFrame, pl.Series]:
         """The `KEY`s that each `ROW` of the batch has, in order of row; and each event's problem."""
-        problems = pl.Series(dtype=pl.String).extend_constant(None, batch.height)
+        problems = blank(batch.height)
         parts = []
         for (by, of), (key, problem) in zip(self._groups, self._keys, strict=True):
             found = read(of.of(batch), by.readings(of)).with_columns(key.alias(KEY))

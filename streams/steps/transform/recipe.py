@@ -11,6 +11,7 @@ from streams.events.batch import CLOCK, DOCUMENT, KEY, OFFSET, ORIGIN, TIME, Bat
 from streams.events.paths import Path
 from streams.events.report import Report
 from streams.steps.accumulators.lists import ROW
+from streams.steps.accumulators.numbers import blank
 from streams.steps.accumulators.results import PROBLEM, Results
 from streams.steps.scripts import Failure
 from streams.steps.transform.membership import Membership
@@ -59,16 +60,19 @@ class Recipe(ABC):
         carried = [TIME, CLOCK, *self.results.columns]
         if self.scripted:
             lifted, carried = lifted.with_columns(serial()), [*carried, SERIAL]
-        if members.height != batch.height or members[ROW].n_unique() != batch.height:
+        grouped = members[ROW].n_unique()
+        if not grouped == members.height == batch.height:
             lifted = lifted[members[ROW]]
         rows = lifted[carried].hstack([members[KEY]])
         # An event that belongs to no entity is not judged by the aggregations.
         if PROBLEM in lifted.columns and lifted[PROBLEM].null_count() < lifted.height:
-            problems = problems.fill_null(problems.clear(batch.height).scatter(members[ROW], lifted[PROBLEM]))
-        if ungrouped := problems.null_count() - problems.gather(members[ROW].unique()).null_count():
-            report.count("ungrouped", ungrouped)
-        if report.screen(batch, problems).height < batch.height:
-            return rows.filter(problems.gather(members[ROW]).is_null())
+            problems = problems.fill_null(blank(batch.height).scatter(members[ROW], lifted[PROBLEM]))
+        sound = report.screen(batch, problems).height
+        if sound < batch.height:
+            counts = problems.gather(members[ROW]).is_null()
+            rows, grouped = rows.filter(counts), members[ROW].filter(counts).n_unique()
+        if grouped < sound:
+            report.count("ungrouped", sound - grouped)
         return rows
 
     @abstractmethod

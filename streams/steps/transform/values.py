@@ -16,7 +16,7 @@ from streams.events.times import read_times
 from streams.events.zones import UTC
 from streams.steps.accumulators.contract import Reading
 from streams.steps.accumulators.lists import ROW
-from streams.steps.accumulators.numbers import Numbers
+from streams.steps.accumulators.numbers import Numbers, blank
 from streams.steps.scripts import EventRunner, EventScript, Outcome
 
 
@@ -34,6 +34,7 @@ FieldName = Annotated[Path, BeforeValidator(_without_keyword)]
 Scalar = bool | int | float | str
 SCRIPT = Path(("script",))
 SCRIPT_PROBLEM = "script problem"
+_UNDATED = pl.Series([False])
 
 
 def dotted(path: Path) -> str:
@@ -106,9 +107,9 @@ class NumbersOrDates(Numbers):
     def read(self, batch: Batch) -> list[pl.Series]:
         texts = batch[self.path.name]
         *columns, problem = self.parse(texts)
-        dated = problem.is_not_null()
-        if dated.any():
-            times = read_times(texts.zip_with(dated, texts.clear(1)), zone=self.zone)
+        dated = _UNDATED.new_from_index(0, len(texts))
+        if problem.null_count() < len(problem):
+            times = read_times(texts.zip_with(problem.is_not_null(), blank(1)), zone=self.zone)
             dated = times.is_not_null()
             *columns, problem = self.parse(times.cast(pl.String).zip_with(dated, texts))
         return [*columns, problem, dated.alias(f"dated {self}")]
@@ -145,7 +146,7 @@ class Values:
     def of(self, batch: Batch) -> pl.DataFrame:
         """As `spread` gives them, in a column named by `path`, with `SCRIPT_PROBLEM`."""
         texts, problems = self._read(batch)
-        found = spread(texts, self.points)
+        found = texts.to_frame().with_row_index(ROW) if self.is_time else spread(texts, self.points)
         return self._filled(found.hstack([problems if found.height == batch.height else problems.gather(found[ROW])]))
 
     def one_of(self, batch: Batch) -> pl.DataFrame:
@@ -157,7 +158,7 @@ class Values:
             texts, problems = run_on_events(self.script, batch)
         else:
             texts = batch[TIME].cast(pl.String) if self.is_time else batch[self.paths[0].name]
-            problems = texts.clear(len(texts))
+            problems = blank(len(texts))
         return texts.alias(self.path.name), problems.alias(SCRIPT_PROBLEM)
 
     def _filled(self, found: pl.DataFrame) -> pl.DataFrame:

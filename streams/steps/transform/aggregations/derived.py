@@ -13,6 +13,7 @@ from streams.events.fields import with_fields
 from streams.events.paths import Path
 from streams.events.settings import Settings
 from streams.events.times import read_times
+from streams.steps.accumulators.numbers import blank
 from streams.steps.accumulators.quantiles import number_name
 from streams.steps.scripts import BucketScript, BucketSelector, Failure
 from streams.steps.transform.aggregations.level import Level, Stage
@@ -59,8 +60,7 @@ class Derived(Stage):
         rows, params = numbers[" row"], numbers.drop(" row").to_dicts()
         outcome = self._runner.evaluate(params)
         attempt.entities_failed(states, self._name, [Failure(rows[row], reason) for row, reason in outcome.failures])
-        blank = pl.Series(self._column, dtype=pl.String).extend_constant(None, states.height)
-        return states.with_columns(blank.scatter(rows, texts_of(outcome)))
+        return states.with_columns(blank(states.height).scatter(rows, texts_of(outcome)).alias(self._column))
 
 
 def _number(states: pl.DataFrame, result: pl.Expr, inside: Path) -> pl.Series:

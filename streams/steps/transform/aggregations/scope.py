@@ -17,13 +17,21 @@ class _Lifting(Reading):
     """Lifts each value of one field for all of its accumulators, and combines those of each event."""
 
     def __init__(self, name: str, of: Values, beside: Values | None) -> None:
-        self.problem = f"{name}:{PROBLEM}"
         self.accumulators: list[Accumulator] = []
+        self.paths = [*of.paths, *(beside.paths if beside else ())]
         self._of, self._beside = of, beside
+        self._scripted = bool(of.script or (beside and beside.script))
+        self._problems = {kind: f"{name}:{kind}" for kind in (SCRIPT_PROBLEM, PROBLEM)}
 
     @cached_property
     def _results(self) -> Results:
         return Results({EVENT: Composite("", *self.accumulators)})
+
+    def problem_for(self, accumulator: Accumulator) -> pl.Expr | None:
+        """Those that judge a field's values all judge them alike. A count takes any value."""
+        concerns = {SCRIPT_PROBLEM: self._scripted, PROBLEM: accumulator.problem() is not None}
+        columns = [self._problems[kind] for kind, concerned in concerns.items() if concerned]
+        return pl.coalesce(columns) if columns else None
 
     def read(self, batch: Batch) -> list[pl.Series]:
         found = self._of.of(batch)
@@ -33,31 +41,24 @@ class _Lifting(Reading):
                 other[self._beside.path.name], pl.coalesce(SCRIPT_PROBLEM, other[SCRIPT_PROBLEM])
             )
         lifted = self._results.lift_unscreened(found)
-        problems = lifted[SCRIPT_PROBLEM]
-        if PROBLEM in lifted.columns:
-            problems = lifted[PROBLEM].zip_with(problems.is_null(), problems) if self._scripted else lifted[PROBLEM]
-        lifted = lifted[[ROW, *self._results.columns]].hstack([problems.alias(self.problem)])
+        problems = [kind for kind in self._problems if kind in lifted.columns]
         if found.height > batch.height:
-            lifted = self._results.combine(lifted, [ROW], pl.col(self.problem).drop_nulls().first()).sort(ROW)
-        return [column for column in lifted if column.name != ROW]
-
-    @property
-    def _scripted(self) -> bool:
-        return bool(self._of.script or (self._beside and self._beside.script))
+            lifted = self._results.combine(lifted, [ROW], pl.col(problems).drop_nulls().first()).sort(ROW)
+        return [*lifted[self._results.columns], *(lifted[kind].alias(self._problems[kind]) for kind in problems)]
 
 
 class _Lifted(Composite):
     """An accumulator whose states a `_Lifting` has already made."""
 
-    def __init__(self, inner: Accumulator, lifting: _Lifting, *read: Values) -> None:
+    def __init__(self, inner: Accumulator, lifting: _Lifting) -> None:
         super().__init__(inner.name, inner)
-        self.paths, self.readings = [path for of in read for path in of.paths], [lifting]
-        self._inner, self._problem = inner, pl.col(lifting.problem)
+        self.paths, self.readings = lifting.paths, [lifting]
+        self._inner, self._problem = inner, lifting.problem_for(inner)
 
     def lift(self) -> dict[str, pl.Expr]:
         return {name: pl.col(name) for name in self._inner.lift()}
 
-    def problem(self) -> pl.Expr:
+    def problem(self) -> pl.Expr | None:
         return self._problem
 
     def mapping(self) -> dict[tuple[str, ...], str]:
@@ -69,12 +70,10 @@ class Scope:
 
     def __init__(self, dates: Dates) -> None:
         self.dates = dates
-        self._liftings: dict[object, _Lifting] = {}
+        self._liftings: dict[tuple[Values, Values | None], _Lifting] = {}
 
     def over(self, of: Values, accumulator: Accumulator, beside: Values | None = None) -> Accumulator:
         """`beside` is a second field, with one value an event, that the accumulator also reads."""
-        # Only those that read a field in the same way can share its problems.
-        sharing = (of, beside, tuple(accumulator.readings))
-        lifting = self._liftings.setdefault(sharing, _Lifting(accumulator.name, of, beside))
+        lifting = self._liftings.setdefault((of, beside), _Lifting(accumulator.name, of, beside))
         lifting.accumulators.append(accumulator)
-        return _Lifted(accumulator, lifting, of, *filter(None, [beside]))
+        return _Lifted(accumulator, lifting)
