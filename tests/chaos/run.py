@@ -11,7 +11,7 @@ from tests.chaos.traffic import BATCH
 from tests.chaos.world import World
 from tests.worker import traps
 
-AT_ONCE = 5
+AT_ONCE = 6
 ALARMING = ("Traceback", "are gone from Kafka", "stuck")
 
 

@@ -34,6 +34,7 @@ class World(ExitStack):
         assert self.search.request("PUT", f"/{NAME}-events", {"mappings": strict}).status == 200
         self.proxy = self.enter_context(Proxy(self.search.address, urllib3.PoolManager(maxsize=20, retries=False)))
         self.proxy.fault = self.forward
+        self.proxy._server.handle_error = lambda *_: None  # killed workers hang up
         self.disk = self.enter_context(Disk(self.folder / "disk"))
         self.deployment = Deployment(self.kafka.address, NAME, self.folder, {"reconnect.backoff.max.ms": 500})
         self.callback(self.deployment.close)

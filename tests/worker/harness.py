@@ -152,17 +152,19 @@ class Deployment:
             if number % 50_000 == 49_999:
                 self.producer.flush(60)
         assert self.producer.flush(60) == 0
+        return self
 
     def messages(self, topic):
         """All that a read_committed subscriber has been given so far. Call it inside `eventually`."""
         if topic not in self._readers:
             if not (count := self.partitions(topic)):
                 return []
-            consumer = Consumer(self.options | {"group.id": f"{self.name}-test", "enable.auto.commit": False})
+            own = {"group.id": f"{self.name}-test", "enable.auto.commit": False, "fetch.wait.max.ms": 50}
+            consumer = Consumer(self.options | own)
             consumer.assign([TopicPartition(topic, at, 0) for at in range(count)])
             self._readers[topic] = consumer, []
         consumer, seen = self._readers[topic]
-        while batch := consumer.consume(10_000, 0.1):
+        while batch := consumer.consume(10_000, 0.01):
             seen += [message for message in batch if not message.error()]
         return seen
 
