@@ -1,0 +1,3 @@
+from tests.worker.conftest import counting, start
+
+__all__ = ["counting", "start"]

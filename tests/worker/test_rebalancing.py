@@ -1,0 +1,42 @@
+import time
+from collections import Counter
+
+from streams.broker.reader import Reader
+from streams.worker import restore
+from tests.worker.counting import PIPELINE, assert_exact, events
+from tests.worker.harness import eventually
+
+
+def test_a_rebalance_restores_only_the_partitions_that_moved(counting, start, monkeypatch):
+    restored = Counter()
+
+    class Watched(Reader):
+        def until(self, *arguments):
+            for place, run in super().until(*arguments):
+                restored[place] += len(run)
+                yield place, run
+
+    monkeypatch.setattr(restore, "Reader", Watched)
+    counting.send("events", events(range(20)))
+    first = start().caught_up().caught_up()
+    second = start()
+
+    second.until(lambda: first.tasks and second.tasks, first)
+
+    moved = {(task.store.table, task.partition) for task in second.tasks.values()}
+    assert len(moved) == len(first.tasks) == 2
+    assert set(+restored) == moved
+    assert_exact(counting, range(20), lambda check: first.until(check, second))
+
+
+def test_a_worker_that_was_not_polled_in_time_joins_again(deployment, start):
+    brief = PIPELINE.replace('"${BROKERS}"}', '"${BROKERS}", options: {max.poll.interval.ms: 6000}}')
+    deployment.write(brief, partitions=2).send("events", events(range(20)))
+    hand = start().caught_up()
+    generation = hand.driver._generation
+    deployment.send("events", events(range(20, 40)))
+    hand.read()
+    eventually(lambda: time.sleep(0.5) or not deployment.members())
+
+    assert_exact(deployment, range(40), hand.until)
+    assert hand.driver._generation is not generation
