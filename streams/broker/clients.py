@@ -34,6 +34,7 @@ CONSUMER = {
     "enable.auto.offset.store": False,
     "isolation.level": "read_committed",
     "group.protocol": "classic",  # the newer one takes 45 s to notice a dead member
+    "session.timeout.ms": 6000,
 }
 
 

@@ -26,6 +26,8 @@ log = logging.getLogger(__name__)
 T = TypeVar("T")
 
 TIMEOUT = 5
+BLIP = 2
+"""Seconds for which an outage is not worth a word: a new topic, for one, has no leader at first."""
 REFUSALS = {
     KafkaError._AUTHENTICATION,
     KafkaError.SASL_AUTHENTICATION_FAILED,
@@ -56,12 +58,13 @@ class Unsupported(Outage):
 
 def patiently(call: Callable[[], T], given_up: Event | None = None) -> T:
     """Waits out an outage, saying why."""
-    given_up = given_up or Event()
+    given_up, began = given_up or Event(), time.monotonic()
     while not given_up.is_set():
         try:
             return call()
         except Outage as outage:
-            log.warning("%s; waiting", outage)
+            if time.monotonic() - began > BLIP:
+                log.warning("%s; waiting", outage)
             given_up.wait(0.25)
     raise CancelledError
 
@@ -114,6 +117,8 @@ class Cluster:
 
     def partitions(self, topic: str) -> int:
         """Cheaper than `topics` on a large cluster."""
+        if self._embedded:
+            return len(self.places(topic))
         with self.asking():
             answer = self._admin.describe_topics(TopicCollection([topic]), request_timeout=TIMEOUT)[topic]
             return len(answer.result().partitions)

@@ -131,7 +131,7 @@ class Assignment:
         else:
             task = SinkTask(self._host, node, store)
         task.progress.offset, task.progress.topic_id = holding.offset, holding.topic_id
-        task.changed = True  # the first checkpoint records who the owner is, for a successor to fence
+        task.changed = True  # the first checkpoint comes at once, with the offsets as they were found
         if holding.lost:
             task.report_of(node.name).count("lost", holding.lost)
         return task

@@ -107,6 +107,8 @@ class Driver:
         assert self.assignment and self._generation and transactions
         try:
             with self._watchdog.watching():
+                if not self.assignment.committed:
+                    self._membership.sign(checkpoint.offsets)
                 logged = transactions.commit(checkpoint, self._generation.proof)
         except Outage as outage:
             log.warning("%s; starting again from the last checkpoint", outage)

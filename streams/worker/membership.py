@@ -1,10 +1,14 @@
 """The worker's place in its consumer group. This consumer only learns what the worker owns; a `Reader` reads it."""
 
 import logging
+import time
+from collections import deque
+from collections.abc import Mapping
+from contextlib import suppress
 from typing import Any, NamedTuple
 
 import xxhash
-from confluent_kafka import Consumer, KafkaError, TopicPartition
+from confluent_kafka import Consumer, KafkaError, KafkaException, TopicPartition
 
 from streams.broker.clients import reason_of
 from streams.broker.cluster import REFUSALS, Cluster, Place
@@ -13,11 +17,12 @@ from streams.events.errors import Failure
 log = logging.getLogger(__name__)
 
 OPTIONS = {
-    "session.timeout.ms": 6000,
     "heartbeat.interval.ms": 500,
     # The sticky assignors balance partitions, not topics: one worker may get every source and another every shuffle.
     "partition.assignment.strategy": "roundrobin",
 }
+MOST_DISPLACEMENTS, DISPLACEMENT_SECONDS = 3, 30
+"""Two workers with one id displace each other for ever."""
 
 
 class Generation(NamedTuple):
@@ -32,25 +37,50 @@ class Membership:
         self.generation: Generation | None = None
         # A known instance gets its old partitions back without a rebalance: quick, but wrong if the topics differ.
         subscription = xxhash.xxh32_hexdigest(repr(sorted(topics.items())).encode())
-        self._consumer = cluster.clients.consumer(OPTIONS | {"group.instance.id": f"{worker_id}.{subscription}"})
-        self._consumer.subscribe(list(topics), on_assign=self._assigned, on_revoke=self._revoked, on_lost=self._revoked)
+        self._options = OPTIONS | {"group.instance.id": f"{worker_id}.{subscription}"}
+        self._cluster, self._worker_id, self._topics = cluster, worker_id, list(topics)
+        self._displaced: deque[float] = deque(maxlen=MOST_DISPLACEMENTS)
+        self._join()
 
     def poll(self, wait: float = 0) -> None:
         """Brings `generation` up to date."""
         message = self._consumer.poll(wait)
-        if error := message.error() if message is not None else None:
-            if error.code() in (KafkaError._FATAL, KafkaError.FENCED_INSTANCE_ID):
-                raise Failure("another worker runs with a copy of this data directory; give each its own, empty one")
-            if error.code() in REFUSALS:
-                raise Failure(f"Kafka: joining the group: {reason_of(error)}")
+        if not (error := message.error() if message is not None else None):
+            return
+        if error.code() in (KafkaError._FATAL, KafkaError.FENCED_INSTANCE_ID):
+            self._join_anew()
+        elif error.code() in REFUSALS:
+            raise Failure(f"Kafka: joining the group: {reason_of(error)}")
+        else:
             log.warning("Kafka: joining the group: %s; waiting", reason_of(error))
+
+    def sign(self, offsets: Mapping[Place, int]) -> None:
+        """Names the worker as the owner before its first transaction, so that a successor knows whom to fence."""
+        owned = [TopicPartition(*place, offset, self._worker_id) for place, offset in offsets.items()]
+        with self._cluster.asking("taking over"):
+            self._consumer.commit(offsets=owned, asynchronous=False)
 
     def leave(self) -> None:
         """On closing, a member with an instance id would keep its partitions until its session ran out."""
-        self._consumer.unsubscribe()
-        for _ in range(3):
-            self._consumer.poll(0.02)
-        self._consumer.close()
+        with suppress(KafkaException):  # one that was displaced has nothing to leave
+            self._consumer.unsubscribe()
+            for _ in range(3):
+                self._consumer.poll(0.02)
+            self._consumer.close()
+
+    def _join(self) -> None:
+        self._consumer = self._cluster.clients.consumer(self._options)
+        self._consumer.subscribe(self._topics, on_assign=self._assigned, on_revoke=self._revoked, on_lost=self._revoked)
+
+    def _join_anew(self) -> None:
+        """A coordinator that restarts may remember an earlier run of this worker, and take that for the real one."""
+        self._displaced.append(now := time.monotonic())
+        if len(self._displaced) == MOST_DISPLACEMENTS and now - self._displaced[0] < DISPLACEMENT_SECONDS:
+            raise Failure("another worker runs with a copy of this data directory; give each its own, empty one")
+        with suppress(KafkaException):
+            self._consumer.close()
+        self.generation = None
+        self._join()
 
     def _assigned(self, consumer: Consumer, partitions: list[TopicPartition]) -> None:
         places = [Place(partition.topic, partition.partition) for partition in partitions]

@@ -70,7 +70,7 @@ class Takeover:
         places = [place for place in places if place.topic in nodes and place.partition < counts[place.topic]]
         if not places:
             return {}
-        self._end_last_owners(places)
+        self._end_last_owners(places, given_up)
         changelogs = {place: Place(nodes[place.topic].changelog, place.partition) for place in places}
         marks = restore(self.cluster, self.disk, list(changelogs.values()), given_up)
         topic_ids = self.cluster.topic_ids(place.topic for place in places)
@@ -87,7 +87,7 @@ class Takeover:
             holdings[place] = Holding(node, counts[place.topic], topic_id, offset, lost, marks[changelog])
         return holdings
 
-    def _end_last_owners(self, places: list[Place]) -> None:
+    def _end_last_owners(self, places: list[Place], given_up: Event) -> None:
         """One that passed the membership check just before the rebalance may still commit, so it is waited for.
 
         If it is dead or frozen, its transaction would block every reader until it timed out, so it is fenced.
@@ -96,7 +96,7 @@ class Takeover:
             self.cluster.committed(places, stable=True, timeout=LAST_COMMIT_SECONDS)
             return
         for owner in {found.owner for found in self.cluster.committed(places).values()} - {self.worker_id}:
-            if owner.startswith(f"{self.pipeline.name}-"):
+            if owner.startswith(f"{self.pipeline.name}-") and not given_up.is_set():
                 with self.watchdog.watching():
                     fence(self.cluster, owner)
         self.cluster.committed(places, stable=True)

@@ -12,6 +12,7 @@ from tests.chaos.world import World
 from tests.worker import traps
 
 AT_ONCE = 6
+SLOW = 20  # seconds
 ALARMING = ("Traceback", "are gone from Kafka", "stuck")
 
 
@@ -88,8 +89,11 @@ def _await_progress(world, patience):
 
 
 def _await(world, problems, patience):
-    deadline = time.monotonic() + patience
+    deadline, reminder = time.monotonic() + patience, time.monotonic() + SLOW
     while found := problems():
+        if time.monotonic() > reminder:
+            reminder += SLOW
+            _say(f"  still waiting for {', '.join(sorted({line.partition(':')[0] for line in found}))}")
         for slot in world.slots:
             assert slot.worker.process.poll() is None, f"{slot} has ended by itself:\n{slot.worker.log[-2000:]}"
         assert time.monotonic() < deadline, f"after {patience} s:\n" + "\n".join(found)

@@ -62,7 +62,8 @@ class Hand:
         membership = self.driver._membership
         generation = membership.generation
         membership.leave()
-        membership.generation, membership.poll, membership.leave = generation, lambda *_: None, lambda: None
+        membership.generation = generation
+        membership.poll = membership.sign = membership.leave = lambda *_: None
 
     def stop(self):
         if not self.crashed:

@@ -1,7 +1,11 @@
+import shutil
 import time
 from collections import Counter
 
+import pytest
+
 from streams.broker.reader import Reader
+from streams.events.errors import Failure
 from streams.worker import restore
 from tests.worker.counting import PIPELINE, assert_exact, events
 from tests.worker.harness import eventually
@@ -40,3 +44,25 @@ def test_a_worker_that_was_not_polled_in_time_joins_again(deployment, start):
 
     assert_exact(deployment, range(40), hand.until)
     assert hand.driver._generation is not generation
+
+
+def test_a_worker_that_is_displaced_once_joins_again_but_two_with_one_folder_are_told(counting, start):
+    first = start().ready()
+    shutil.copytree(counting.folder / "data", counting.folder / "copy", ignore=shutil.ignore_patterns("tables-*"))
+    start("copy").ready().crash()
+    assert_exact(counting.send("events", events(range(20))), range(20), first.until)
+
+    with pytest.raises(Failure, match="another worker runs with a copy of this data directory"):
+        first.until(lambda: False, start("copy"))
+
+
+def test_a_successor_knows_whom_to_fence_when_a_worker_dies_in_its_first_transaction(deployment, start):
+    lasting = PIPELINE.replace('"${BROKERS}"}', '"${BROKERS}", options: {transaction.timeout.ms: 600000}}')
+    dead = start(of=deployment.write(lasting, partitions=2))
+    while not (checkpoint := dead.turn()):
+        dead.read()
+    dead.driver.takeover.transactions._end = lambda: None
+    dead.driver.commit(checkpoint)
+    dead.stop()
+
+    assert_exact(deployment.send("events", events(range(20))), range(20), start("other").until)
