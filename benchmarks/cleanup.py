@@ -43,7 +43,9 @@ def plain_script(audits):
 
 
 def streams_cleanup(audits):
-    audits.cleanup(*audits.both, "--apply")
+    process = audits.start(*audits.both, "--apply")
+    output = process.communicate()[0]
+    assert process.returncode == 0, output
 
 
 @contextmanager

@@ -1,12 +1,18 @@
 """Generated audit rows, in PostgreSQL and in three indices, and the command that cleans them."""
 
+import io
 import json
 import subprocess
 import sys
+from contextlib import chdir, redirect_stderr, redirect_stdout
 from pathlib import Path
+from unittest.mock import patch
 
 import psycopg
+import pytest
 import urllib3
+
+from streams.cli import main
 
 PIPELINE = Path(__file__).parents[2] / "examples/audits.yaml"
 MAPPINGS = {
@@ -99,13 +105,26 @@ class Audits:
     def journal(self):
         return max(self.folder.glob("cleanup-journals/*.journal"))
 
-    def start(self, *options, pipeline=PIPELINE):
-        step = [] if "--undo" in options else [pipeline, "audits"]
-        command = [sys.executable, "-m", "streams", "cleanup", *step, *options]
+    def start(self, *options):
+        command = [sys.executable, "-m", *_command(options, PIPELINE)]
         return subprocess.Popen(command, cwd=self.folder, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True)
 
-    def cleanup(self, *options, exits=0, **more):
-        process = self.start(*options, **more)
-        output = process.communicate()[0]
-        assert process.returncode == exits and "Traceback" not in output, output
-        return output
+    def cleanup(self, *options, exits=0, pipeline=PIPELINE):
+        """Runs the command in this process, which spares its start-up, and gives all that it printed."""
+        output = io.StringIO()
+        with (
+            patch("sys.argv", _command(options, pipeline)),
+            patch("signal.signal"),
+            chdir(self.folder),
+            redirect_stdout(output),
+            redirect_stderr(output),
+            pytest.raises(SystemExit) as ended,
+        ):
+            main()
+        assert ended.value.code == exits, output.getvalue()
+        return output.getvalue()
+
+
+def _command(options, pipeline):
+    step = [] if "--undo" in options else [pipeline, "audits"]
+    return ["streams", "cleanup", *map(str, [*step, *options])]

@@ -105,6 +105,42 @@ def test_closed_and_blocked_indices_are_skipped_or_unblocked_and_restored_even_a
         assert f": {len(audits.duplicates)} deleted" in audits.cleanup(*options, "--apply", "--unblock")
         assert states(audits) == before
         assert "add --unblock" in audits.cleanup("--undo", audits.journal, exits=1)
+        audits.cleanup("--undo", audits.journal, "--unblock")
+        assert states(audits) == before
+    audits.request("POST", f"{audits.name}-0/_open")
+    assert audits.is_as_generated()
+
+
+def test_a_terminated_run_closes_the_index_that_it_opened(audits_on, opensearch):
+    audits = audits_on(opensearch).generate(60)
+    audits.request("POST", f"{audits.name}-0/_close")
+    before = states(audits)
+
+    def terminate_at_the_search(request):
+        if "/_search?" in request.path:
+            process.terminate()
+        return proxy.forward(request)
+
+    with Proxy(audits.url) as proxy:
+        proxy.fault = terminate_at_the_search
+        process = audits.start("--url", proxy.url, *audits.search[2:], "--apply", "--unblock")
+        assert "is closed again" in process.communicate()[0]
+    assert process.returncode != 0
+    assert states(audits) == before
+
+
+def test_a_data_stream_is_cleaned_and_restored(audits_on, opensearch):
+    audits = audits_on(opensearch)
+    audits.request("PUT", f"_index_template/{audits.name}", {"index_patterns": [f"{audits.name}-*"], "data_stream": {}})
+    row = {"auditable_id": 1, "auditable_type": "followup", "audited_changes": {"step_id": [5, 5]}}
+    for id in (1, 2, 3):
+        times = dict.fromkeys(["created_at", "@timestamp"], "2024-03-01T00:00:00Z")
+        audits.request("PUT", f"{audits.name}-stream/_create/{id}?refresh=true", row | times | {"id": id})
+    before = audits.documents()
+    audits.cleanup(*audits.search, "--apply")
+    assert audits.documents().keys() == {1}
+    audits.cleanup("--undo", audits.journal)
+    assert audits.documents() == before
 
 
 def test_only_rows_in_the_span_and_behind_the_alias_are_touched(audits_on, opensearch):
