@@ -3,7 +3,7 @@
 import json
 import re
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Any, Self
 
 import polars as pl
@@ -60,6 +60,7 @@ class Path:
         )
 
 
+@lru_cache(maxsize=4096)  # asked for each event where a field and one inside it are both read
 def spellings(parts: tuple[str | int, ...]) -> list[tuple[str, tuple[str | int, ...]]]:
     """The keys under which an object may hold a path, with what then remains: `a.b` is `a` then `b`, or `"a.b"`."""
     names = next((parts[:at] for at, part in enumerate(parts) if isinstance(part, int)), parts)
