@@ -82,7 +82,9 @@ def main() -> None:
     wanted = [TIME, OFFSET, ORIGIN, *(path.name for path in pipeline.source_paths("events"))]
     routing = stepping = 0.0
     with Runner(pipeline.with_partitions(PARTITIONS), {"events": PARTITIONS}, print, outside_sinks=False) as runner:
-        for number, (partition, batch) in enumerate(batches(options.events, options.keys, options.size, options.rate), 1):
+        for number, (partition, batch) in enumerate(
+            batches(options.events, options.keys, options.size, options.rate), 1
+        ):
             batch, began = batch.select(wanted), time.process_time()
             runner.sources["events", partition].take(batch)
             routed = time.process_time()
