@@ -67,7 +67,7 @@ def _beside_pipeline(file: File, info: ValidationInfo) -> File:
 class _OrOne:
     @staticmethod
     def __get_pydantic_json_schema__(schema: CoreSchema, describe: GetJsonSchemaHandler) -> dict[str, Any]:
-        listed = describe(schema)
+        listed = describe(schema["schema"])
         return {"anyOf": [listed["items"], listed]}
 
 

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from pydantic import AliasChoices
 from pydantic.json_schema import GenerateJsonSchema, models_json_schema
 from pydantic_core import core_schema
 
@@ -15,20 +16,54 @@ ABOUT = {
     "steps": "What is done with the events, by name.",
     "sinks": "Where the outputs go, by name.",
 }
+VARIABLE = {"type": "string", "pattern": r"\$\{"}
 
 
 class _AsWritten(GenerateJsonSchema):
-    """Describes the file as users write it, before variables and short forms are expanded."""
+    """Describes the file as users write it, before variables and short forms are expanded.
+
+    An editor must never underline what the loader takes, so where a model does not say what that is, this allows more.
+    """
 
     def str_schema(self, schema: core_schema.StringSchema) -> dict[str, Any]:
         return {key: value for key, value in super().str_schema(schema).items() if key != "pattern"}
 
+    def int_schema(self, schema: core_schema.IntSchema) -> dict[str, Any]:
+        return {"anyOf": [super().int_schema(schema), VARIABLE]}
+
+    def float_schema(self, schema: core_schema.FloatSchema) -> dict[str, Any]:
+        return {"anyOf": [super().float_schema(schema), VARIABLE]}
+
+    def bool_schema(self, schema: core_schema.BoolSchema) -> dict[str, Any]:
+        return {"anyOf": [super().bool_schema(schema), VARIABLE]}
+
+    def literal_schema(self, schema: core_schema.LiteralSchema) -> dict[str, Any]:
+        described = super().literal_schema(schema)
+        return {"anyOf": [described, VARIABLE]} if "enum" in described else described
+
+    def function_before_schema(self, schema: core_schema.BeforeValidatorFunctionSchema) -> dict[str, Any]:
+        described = super().function_before_schema(schema)
+        is_known = "json_schema_input_schema" in schema or schema["schema"]["type"] == "model-fields"
+        return described if is_known else {"anyOf": [described, {}]}
+
     def model_schema(self, schema: core_schema.ModelSchema) -> dict[str, Any]:
-        described = super().model_schema(schema)
-        validators = schema["cls"].__pydantic_decorators__.model_validators.values()
+        described, model = super().model_schema(schema), schema["cls"]
+        validators = model.__pydantic_decorators__.model_validators.values()
         if any(validator.info.mode == "before" for validator in validators) and "properties" in described:
             described["type"] = ["object", "string", "number", "boolean"]
+        for field in model.model_fields.values():
+            if isinstance(field.validation_alias, AliasChoices):
+                _allow_spellings(described, [str(choice) for choice in field.validation_alias.choices])
         return described
+
+
+def _allow_spellings(model: dict[str, Any], spellings: list[str]) -> None:
+    usual, *others = spellings
+    # As a pattern, they are allowed without being offered or listed a second time.
+    model.setdefault("patternProperties", {})[f"^({'|'.join(others)})$"] = model["properties"][usual]
+    if usual in model.get("required", ()):
+        model["required"].remove(usual)
+        model.setdefault("allOf", []).append({"anyOf": [{"required": [spelling]} for spelling in spellings]})
 
 
 def models() -> dict[str, dict[str, type[Settings]]]:
@@ -39,11 +74,16 @@ def models() -> dict[str, dict[str, type[Settings]]]:
 
 def json_schema() -> dict[str, Any]:
     sections = models()
-    every = [PipelineSettings, *(model for kinds in sections.values() for model in kinds.values())]
+    every = [model for kinds in sections.values() for model in kinds.values()]
+    every.append(PipelineSettings)
     references, schema = models_json_schema([(model, "validation") for model in every], schema_generator=_AsWritten)
     top: dict[str, Any] = schema["$defs"].pop(PipelineSettings.__name__)
     for section, kinds in sections.items():
-        entry = {"anyOf": [references[model, "validation"] for model in kinds.values()]}
-        top["properties"][section] = {"type": "object", "description": ABOUT[section], "additionalProperties": entry}
+        entries = [references[model, "validation"] for model in kinds.values()]
+        top["properties"][section] = {
+            "type": ["object", "null"],
+            "description": ABOUT[section],
+            "additionalProperties": {"anyOf": [*entries, {"type": "null"}] if section == "sources" else entries},
+        }
     top["required"].append("sources")
     return {"$schema": "https://json-schema.org/draft/2020-12/schema", **top, "title": "Streams pipeline", **schema}

@@ -26,17 +26,22 @@ NESTED = {
 
 def table(model, keys):
     rows = ["| Key | Default | Meaning |", "|---|---|---|"]
+    required = [*model.get("required", ()), *(either["anyOf"][0]["required"][0] for either in model.get("allOf", ()))]
     for key in keys:
         setting = model["properties"][key]
         given = setting.get("default")
         default = "" if given is None or isinstance(given, dict) or given == [] else f"`{_as_yaml(given)}`"
-        choices = [choice for option in setting.get("anyOf", [setting]) for choice in option.get("enum", ())]
+        choices = _choices(setting)
         meaning = " ".join(setting.get("description", "").split())
         if choices and not all(str(choice) in meaning for choice in choices):
             meaning += f" One of {', '.join(f'`{_as_yaml(choice)}`' for choice in choices)}."
-        cells = (f"`{key}`", "required" if key in model.get("required", ()) else default, meaning)
+        cells = (f"`{key}`", "required" if key in required else default, meaning)
         rows.append("| " + " | ".join(cell.replace("|", "\\|") for cell in cells) + " |")
     return "\n".join(rows)
+
+
+def _choices(setting):
+    return [*setting.get("enum", ()), *(choice for option in setting.get("anyOf", ()) for choice in _choices(option))]
 
 
 def _as_yaml(value):
