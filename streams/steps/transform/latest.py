@@ -20,7 +20,7 @@ from streams.steps.transform.membership import Membership
 from streams.steps.transform.recipe import Attempt, Recipe
 from streams.steps.transform.values import Dates, FieldName, NumbersOrDates
 
-DELETED = " "
+DELETED = "-"
 """Put before a deleting event, which stays as the entity's state so that an older one cannot revive it."""
 
 
@@ -66,17 +66,16 @@ class Latest(Recipe):
         if (deletes := settings.delete_when) is not None:
             event, paths = pl.when(deletes.holds()).then(DELETED + event).otherwise(event), [EVENT, *deletes.paths]
         self._newest = Ranked("newest", event, paths, settings.sort, dates, last=True)
-        self.results = Results({EVENT: self._newest})
-        self._dates = dates
-        self._time = None if dates.field is None else Ranked("time", pl.col(TIME), [], settings.sort, dates, last=True)
-        if self._time:
-            self.results = Results({EVENT: self._newest, Path((TIME,)): self._time})
+        # The source may read its time in a form that only it knows.
+        self._time, self._time_field = Ranked("time", pl.col(TIME), [], settings.sort, dates, last=True), dates.field
+        self.results = Results({EVENT: self._newest, Path((TIME,)): self._time})
 
     def render(self, states: pl.DataFrame, attempt: Attempt) -> pl.DataFrame:
         event = self._newest.result()
         return states.with_columns(pl.when(~event.str.starts_with(DELETED)).then(event).alias(DOCUMENT))
 
     def field(self, rendered: pl.DataFrame, path: Path) -> pl.Series:
-        if self._time and path == self._dates.field:
+        if path == self._time_field:
             return rendered.select(self._time.result()).to_series()
-        return with_fields(rendered.select(self._newest.result().alias(DOCUMENT)), [path])[path.name]
+        event = self._newest.result().str.strip_prefix(DELETED)
+        return with_fields(rendered.select(event.alias(DOCUMENT)), [path])[path.name]

@@ -45,6 +45,11 @@ def test_a_mistake_in_a_saved_request_is_told_with_its_line(tmp_path):
         load(tmp_path, SAVED.replace('"aggs":', '"aggs"'))
 
 
+def test_a_bound_on_the_time_field_must_be_a_date():
+    with pytest.raises(Mistake, match="not a date"):
+        pipeline({"time": ".at"}, pivot=by_key(a=TOTAL), source={"query": {"range": {"at": {"gt": "soon"}}}})
+
+
 def script(path):
     return {"bucket_script": {"buckets_path": {"a": path}, "script": "params.a"}}
 

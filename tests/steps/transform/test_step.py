@@ -107,6 +107,21 @@ def test_a_bad_value_makes_one_dead_letter_and_the_event_counts_nowhere():
         assert run.counts("t")["ungrouped"] == 1
 
 
+def test_a_range_takes_numbers_and_dates_and_nothing_else():
+    with start(pivot=by_key(r={"range": {"field": "v", "ranges": [{"to": 10}, {"from": 10}]}})) as run:
+        run.send("in", [event(v=v) for v in (1, "2", "2024-01-01", [3, 30], None, "many")])
+        assert documents(run) == [{"k": "a", "r": {"*-10": 3, "10-*": 2}}]
+        assert [letter["reason"] for letter in run.dead_letters] == ['.v is not a number: "many"']
+
+
+def test_a_batch_in_which_nothing_counts_makes_nothing():
+    pivot = by_key(t={"terms": {"field": "v"}}, p={"percentiles": {"field": "v"}}, m=scripted("state.n++"))
+    with start(pivot=pivot, source={"query": {"exists": {"field": "v"}}}, frequency=0) as run:
+        for one in (event(), event(None, v=1), event(v="x")):
+            run.send("in", [one])
+        assert (run.output("t"), len(run.dead_letters)) == ([], 1)
+
+
 def test_an_event_whose_arrays_multiply_into_too_many_groups_is_a_dead_letter():
     groups = {name: {"terms": {"field": name}} for name in "xyz"}
     with start(pivot={"group_by": groups, "aggs": {"total": TOTAL}}) as run:
@@ -209,6 +224,10 @@ def test_latest_compares_sort_values_so_an_older_event_never_replaces_a_newer(ri
 
 def test_latest_takes_the_later_offset_in_a_tie():
     assert transformed([event(v=v) for v in (2, 3, 1)], 2, latest=LATEST) == [event(v=1)]
+
+
+def test_latest_keeps_an_event_however_it_is_spaced():
+    assert transformed([b' \n{"k": "a",\n "at": %d}\n' % T], latest=LATEST) == [event()]
 
 
 def test_an_older_event_cannot_revive_a_deleted_document_but_a_newer_can():

@@ -6,12 +6,17 @@ import polars as pl
 from pydantic import Field
 
 from streams.events import values
+from streams.events.batch import TIME
 from streams.events.paths import Path
 from streams.events.settings import Settings
+from streams.events.times import parse_time
+from streams.steps.accumulators.contract import Accumulator
 from streams.steps.accumulators.quantiles import number_name
+from streams.steps.accumulators.totals import Sum
+from streams.steps.transform.aggregations.scope import Scope
 from streams.steps.transform.aggregations.terms import MOST_TERMS, Selection
 from streams.steps.transform.query import Test, any_value
-from streams.steps.transform.values import Dates, FieldName, OfValuesOrDefault
+from streams.steps.transform.values import Dates, FieldName, OfValuesOrDefault, Values
 
 
 class TermsSettings(OfValuesOrDefault):
@@ -47,9 +52,16 @@ class Between(Settings):
     def name(self) -> Path:
         return Path((self.key or "-".join("*" if end is None else number_name(end) for end in (self.from_, self.to)),))
 
-    def holds(self, value: pl.Expr) -> pl.Expr:
+    def holds(self, amount: pl.Expr) -> pl.Expr:
         low, high = -float("inf") if self.from_ is None else self.from_, float("inf") if self.to is None else self.to
-        return values.number(value).is_between(low, high, closed="left")
+        return amount.is_between(low, high, closed="left")
+
+
+class _Screen(Sum):
+    """Makes a dead letter of a value that is no number, and stores nothing."""
+
+    def lift(self) -> dict[str, pl.Expr]:
+        return {}
 
 
 class RangeSettings(Settings):
@@ -63,7 +75,15 @@ class RangeSettings(Settings):
     """Has no effect on a document, as in Elasticsearch."""
 
     def tests(self, dates: Dates) -> dict[Path, Test]:
-        return {one.name(): any_value(self.field, partial(self._within, one)) for one in self.ranges}
+        if self.field == dates.field:
+            return {one.name(): Test(one.holds(pl.col(TIME))) for one in self.ranges}
+        return {one.name(): any_value(self.field, partial(self._within, one, dates)) for one in self.ranges}
 
-    def _within(self, between: Between, value: pl.Expr) -> pl.Expr:
-        return between.holds(value if self.missing is None else value.fill_null(str(self.missing)))
+    def screen(self, name: str, scope: Scope) -> Accumulator:
+        of = Values(self.field, scope.dates)
+        return scope.over(of, _Screen(name, of.numbers))
+
+    def _within(self, between: Between, dates: Dates, value: pl.Expr) -> pl.Expr:
+        amount = values.number(value)
+        time = parse_time(pl.when(amount.is_null()).then(value), zone=dates.zone)
+        return between.holds(pl.coalesce(amount, time, pl.lit(self.missing, pl.Float64)))

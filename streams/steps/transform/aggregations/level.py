@@ -26,9 +26,11 @@ class Stage(ABC):
 class Level(Composite, Stage):
     """Its result is an object of its members, or the number of its events if it has no members."""
 
-    def __init__(self, name: str, members: Mapping[Path, Accumulator], test: Test | None = None) -> None:
+    def __init__(
+        self, name: str, members: Mapping[Path, Accumulator], test: Test | None = None, *hidden: Accumulator
+    ) -> None:
         self.count = Count(name)
-        super().__init__(name, self.count, *members.values())
+        super().__init__(name, self.count, *members.values(), *hidden)
         self.members, self._test = members, test
         if test:
             self.paths, self.readings = {*self.paths, *test.paths}, [*self.readings, *test.readings]

@@ -44,7 +44,8 @@ class _Lifting(Reading):
         problems = [kind for kind in self._problems if kind in lifted.columns]
         if found.height > batch.height:
             lifted = self._results.combine(lifted, [ROW], pl.col(problems).drop_nulls().first()).sort(ROW)
-        return [*lifted[self._results.columns], *(lifted[kind].alias(self._problems[kind]) for kind in problems)]
+        states = [lifted[name] for name in self._results.columns]
+        return states + [lifted[kind].alias(self._problems[kind]) for kind in problems]
 
 
 class _Lifted(Composite):

@@ -114,7 +114,8 @@ class Aggregation(Choice):
             return build_level(name, inside, scope, Test.joining(~present.holds, [present]))
         if self.range:
             tests = self.range.tests(dates).items()
-            return Level(name, {key: build_level(name + key.name, inside, scope, test) for key, test in tests})
+            buckets = {key: build_level(name + key.name, inside, scope, test) for key, test in tests}
+            return Level(name, buckets, None, self.range.screen(f"{name}/screen", scope))
         if terms := self.terms or self.rare_terms:
             return TermBuckets(name, terms.values(dates), build_level(name, inside, Scope(dates)), terms.selection())
         if edge := self.first or self.last:
