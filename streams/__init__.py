@@ -1,6 +1,21 @@
 """Exactly-once windows, alerts, documents and CSV files from Kafka."""
 
 import os
+from importlib import import_module
+from typing import TYPE_CHECKING
 
 # Streams scales by processes. Polars reads this once, when it is first imported.
 os.environ.setdefault("POLARS_MAX_THREADS", "1")
+
+__all__ = ["Mistake", "Pipeline", "Run", "Worker"]
+
+if TYPE_CHECKING:
+    from streams.api import Mistake, Pipeline, Run
+    from streams.worker.process import Worker
+else:
+
+    def __getattr__(name: str) -> object:
+        """Imports the engine on first use, so that `streams --help` is quick."""
+        if name not in __all__:
+            raise AttributeError(f"module 'streams' has no attribute {name!r}")
+        return getattr(import_module("streams.worker.process" if name == "Worker" else "streams.api"), name)

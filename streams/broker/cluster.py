@@ -155,9 +155,9 @@ class Cluster:
     def starts(self, places: Iterable[Place]) -> dict[Place, int]:
         return self._offsets(places, OffsetSpec.earliest())
 
-    def ends(self, places: Iterable[Place]) -> dict[Place, int]:
-        """Past all that is written, in open transactions too: they may yet commit."""
-        return self._offsets(places, OffsetSpec.latest())
+    def ends(self, places: Iterable[Place], *, stable: bool = False) -> dict[Place, int]:
+        """Past all that is written, in open transactions too (they may yet commit); or, if `stable`, before those."""
+        return self._offsets(places, OffsetSpec.latest(), stable)
 
     def offsets_at(self, places: Iterable[Place], time: int) -> dict[Place, int]:
         """The first offset of each partition with a Kafka time at or after `time`, or its end."""
@@ -196,11 +196,11 @@ class Cluster:
             for answer in self._admin.delete_records(cuts, request_timeout=TIMEOUT).values() if cuts else ():
                 answer.result()
 
-    def _offsets(self, places: Iterable[Place], which: OffsetSpec) -> dict[Place, int]:
+    def _offsets(self, places: Iterable[Place], which: OffsetSpec, stable: bool = False) -> dict[Place, int]:
         if not (asked := {TopicPartition(*place): which for place in places}):
             return {}
         with self.asking():
-            level = IsolationLevel.READ_UNCOMMITTED
+            level = IsolationLevel.READ_COMMITTED if stable else IsolationLevel.READ_UNCOMMITTED
             answers = self._admin.list_offsets(asked, isolation_level=level, request_timeout=TIMEOUT)
             return {Place(at.topic, at.partition): answer.result().offset for at, answer in answers.items()}
 

@@ -7,8 +7,9 @@ from typing import Annotated
 import typer
 
 from streams.cli.arguments import Inputs, PipelineFile, files_of, sum_up
-from streams.cli.logs import start_logging
 from streams.events.errors import Mistake
+from streams.worker.logs import LogFormat, start_logging
+from streams.worker.web.address import LAST_PORT, LOOPBACK
 
 
 def run(
@@ -17,11 +18,20 @@ def run(
     once: Annotated[bool, typer.Option("--once", help="Run on throwaway state up to the topics' present end.")] = False,
     workers: Annotated[int, typer.Option(min=1, max=256, help="Run and supervise this many worker processes.")] = 1,
     data_dir: Annotated[Path, typer.Option(metavar="DIR", help="Where workers cache their state.")] = Path(".streams"),
+    host: Annotated[str, typer.Option(help="The address for health, metrics and the status page.")] = LOOPBACK,
+    port: Annotated[
+        int | None,
+        typer.Option(
+            min=0, max=LAST_PORT, help="Their port, or with --workers the first; by default, a free one from 6066."
+        ),
+    ] = None,
+    log_format: Annotated[LogFormat, typer.Option(help="How to write the log.")] = LogFormat.TEXT,
 ) -> None:
     """Run a worker; start more to scale. With --input or --once, run once from empty state into the real sinks."""
     from streams.pipeline.graph import Pipeline
 
-    pipeline = Pipeline.load(file)
+    start_logging(log_format)
+    pipeline, work = Pipeline.load(file), partial(_work, file, data_dir, host, port, log_format)
     if inputs or once:
         from streams.local.once import letters_file, run_once
 
@@ -30,16 +40,16 @@ def run(
         tally = run_once(pipeline, files_of(pipeline, inputs) if inputs else None)
         sum_up(pipeline, tally, letters_file(pipeline) if inputs else f"the topic {pipeline.dead_letters}")
     elif workers == 1:
-        _work(file, data_dir, 0)
+        work(0)
     else:
         from streams.worker.supervisor import supervise
 
-        raise typer.Exit(supervise(workers, partial(_work, file, data_dir)))
+        raise typer.Exit(supervise(workers, work))
 
 
-def _work(file: Path, data_dir: Path, number: int) -> None:
+def _work(file: Path, data_dir: Path, host: str, port: int | None, log_format: LogFormat, number: int) -> None:
     from streams.pipeline.graph import Pipeline
-    from streams.worker.process import serve
+    from streams.worker.process import Worker
 
-    start_logging()
-    serve(Pipeline.load(file), data_dir)
+    start_logging(log_format)
+    Worker(Pipeline.load(file)).run(data_dir=data_dir, host=host, port=port, number=number)

@@ -13,9 +13,9 @@ import msgspec
 
 from streams.broker.cluster import Cluster, patiently
 from streams.broker.publisher import Publisher
-from streams.cli.logs import start_logging
 from streams.flow.router import Records
 from streams.pipeline.model import BrokerSettings
+from streams.worker.logs import start_logging
 
 APPS = ("checkout", "search", "payments", "catalogue")
 AIRCRAFT = ("FW-LUC", "FW-AKI")

@@ -113,7 +113,8 @@ class StepTask(Task):
         self.shard.flush()
         self._pass_on()
         self._sliced, self._took_bytes = False, 0
-        idle = self.clock.idle and not self.working and self.shard.due() is None
+        self.progress.due = self.shard.due()
+        idle = self.clock.idle and not self.working and self.progress.due is None
         records = []
         for output, router in self._routers.items():
             signal = Signal(router.stream, self.partition, self.node.partitions, self._forwarded(output))

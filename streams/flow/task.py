@@ -34,12 +34,19 @@ class Progress(msgspec.Struct):
     """The last version given to an output."""
     inputs: ClockState = msgspec.field(default_factory=ClockState)
     memo: bytes | None = None
+    due: int | None = None
+    """The clock at which a step next emits. This and the rest are only for those who watch."""
+    outage: str | None = None
+    failing: dict[str, str] = {}
 
     @classmethod
     def of(cls, store: Store) -> "Progress":
-        stored = store.get(PROGRESS)
+        return cls.decode(store.get(PROGRESS), store.table)
+
+    @classmethod
+    def decode(cls, stored: bytes | None, table: str) -> "Progress":
         if stored and (version := msgspec.json.decode(stored)["version"]) != PROGRESS_VERSION:
-            raise Failure(f"{store.table} is in version {version} of the format; run the release that wrote it")
+            raise Failure(f"{table} is in version {version} of the format; run the release that wrote it")
         return msgspec.json.decode(stored, type=cls) if stored else cls()
 
 
@@ -109,7 +116,9 @@ class Task(ABC):
         records = self._outgoing()
         for report in self.reports.values():
             if report.letters:
-                records.append(Records(self.host.pipeline.dead_letters, list(map(_encoded, report.letters))))
+                records.append(Records(self.host.pipeline.dead_letters, list(map(encoded_letter, report.letters))))
+        self.progress.outage = self.outage
+        self.progress.failing = {name: why for name, why in self.host.tally.failing.items() if name in self.reports}
         if (progress := msgspec.json.encode(self.progress)) != self._stored_progress:
             self.store.put(PROGRESS, progress)
             self._stored_progress = progress
@@ -139,7 +148,7 @@ class Task(ABC):
         return first
 
 
-def _encoded(letter: DeadLetter) -> bytes:
+def encoded_letter(letter: DeadLetter) -> bytes:
     encoded = msgspec.json.encode(letter)
     if len(encoded) < LARGEST_RECORD - RECORD_OVERHEAD:
         return encoded

@@ -1,7 +1,7 @@
 """What a step is. Workers and the local runner host the same objects."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 from typing import ClassVar, Literal, NamedTuple
 
@@ -63,6 +63,17 @@ class Outputs(Report):
             self.emitted.append((output, batch))
 
 
+class Firing(NamedTuple):
+    """An alert that is firing for one key."""
+
+    name: str
+    condition: str
+    group: dict[str, str]
+    """The JSON text at each path of the key."""
+    end: int
+    """The end of the latest window in breach."""
+
+
 class Shard(ABC):
     """One partition of a step. After a crash it is made anew from its store, as of the last `flush`."""
 
@@ -84,6 +95,14 @@ class Shard(ABC):
     def flush(self) -> None:  # noqa: B027
         """Puts in the store whatever is held only in memory. A checkpoint follows."""
 
+    def firing(self, most: int) -> list[Firing]:
+        """For the status page, as is `open_windows`. Neither may change a result."""
+        return []
+
+    def open_windows(self, keys: pl.Series) -> list[str]:
+        """The JSON of the result so far in each open window of these keys."""
+        return []
+
 
 class Step(ABC):
     state_version: ClassVar[int] = 1
@@ -96,6 +115,8 @@ class Step(ABC):
     """Fields that every update with one `_id` has, with the same value."""
     partitions: ClassVar[int | None] = None
     """Set where the step cannot use the pipeline's number of partitions."""
+    looked_up_by: Sequence[Path] | None = None
+    """The parts of a key, if its shards have `open_windows`."""
 
     paths: Collection[Path]
     """The fields that `route` reads."""

@@ -43,8 +43,8 @@ class Driver:
         self.host = Host(pipeline, system_time, cache(lambda *_: ThreadPoolExecutor(1)))
         self.assignment: Assignment | None = None
         self.stopping = Event()
-        self.commit_seconds = 0.0
-        """How long the last checkpoint took."""
+        self.commits, self.commit_seconds, self.restore_seconds = 0, 0.0, 0.0
+        """How many checkpoints there have been and how long they took in all, and how long the last takeover took."""
         self._generation: Generation | None = None
         self._taking_over: Future[dict[Place, Holding]] | None = None
         self._given_up = Event()
@@ -52,6 +52,10 @@ class Driver:
         self._takeovers, self._surveys = ThreadPoolExecutor(1), ThreadPoolExecutor(1)
         self._lookout, self._watchdog = Lookout(self.cluster, pipeline), Watchdog()
         self._committed = self._surveyed = time.monotonic()
+
+    @property
+    def restoring(self) -> bool:
+        return self._taking_over is not None
 
     def start(self) -> None:
         """Refuses an unsafe edit before it can disturb the group, and joins only once every topic shows."""
@@ -89,6 +93,7 @@ class Driver:
         if self._taking_over and self._taking_over.done():
             holdings, self._taking_over = self._taking_over.result(), None
             self.assignment = Assignment(self.host, self._reader, holdings, open_store)
+            self.restore_seconds = self.takeover.seconds
             log.info("working on %d partitions" if holdings else "standing by with %d partitions", len(holdings))
         if not (assignment := self.assignment):
             return None
@@ -119,7 +124,7 @@ class Driver:
             return
         self.assignment.save(checkpoint, logged)
         self._committed = time.monotonic()
-        self.commit_seconds = self._committed - began
+        self.commits, self.commit_seconds = self.commits + 1, self.commit_seconds + self._committed - began
 
     def close(self) -> None:
         self._generation = None

@@ -76,6 +76,10 @@ class GridShard(Shard):
             self._store.put(PROGRESS, saved)
             self._saved = saved
 
+    def open_states(self, keys: pl.Series) -> pl.DataFrame | None:
+        states = self._panes.find(keys, self.first_open, batch.END)
+        return None if states is None else states.with_columns(**self._bounds)
+
     def _closable(self, clock: int) -> int:
         """The end of the last window that a clock closes."""
         return self._grid.first_end(clock - self._plan.grace) - self._grid.slide

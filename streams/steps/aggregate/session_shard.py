@@ -34,7 +34,8 @@ class SessionShard(Shard):
             FLUSHED: pl.col(DUE) + 1 + plan.grace,
             TURN: pl.col(SESSION) * 2 + 1,
         }
-        self._so_far = {END: end, SPAN: end - start, FLUSHED: pl.col(TIME), TURN: pl.col(SESSION) * 2}
+        self._span = {END: end, SPAN: end - start}
+        self._so_far = self._span | {FLUSHED: pl.col(TIME), TURN: pl.col(SESSION) * 2}
 
     @property
     def first_open(self) -> int:
@@ -59,6 +60,11 @@ class SessionShard(Shard):
 
     def flush(self) -> None:
         self._watch.flush()
+
+    def open_states(self, keys: pl.Series) -> pl.DataFrame | None:
+        """Without the events that are still waiting out their grace."""
+        states = self._watch.find(keys)
+        return None if states is None else states.with_columns(**self._span, **{FLUSHED: pl.col(LAST)})
 
     def _apply(self, rows: pl.DataFrame, stored: pl.DataFrame | None, until: int) -> None:
         has_events, early = TIME in rows.columns, None

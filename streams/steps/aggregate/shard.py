@@ -1,8 +1,11 @@
 """One partition of an `aggregate` step: its windows, its absence alerts, and the incidents that they share."""
 
+from itertools import islice
+
 import polars as pl
 
-from streams.events.batch import CLOCK, NEVER, TIME
+from streams.events.batch import CLOCK, DOCUMENT, NEVER, TIME
+from streams.events.report import Report
 from streams.state.store import Store
 from streams.steps.aggregate.alerts.absence import Absence, prefix_of
 from streams.steps.aggregate.alerts.ledger import Ledger
@@ -12,7 +15,7 @@ from streams.steps.aggregate.plan import Plan
 from streams.steps.aggregate.session_shard import SessionShard
 from streams.steps.aggregate.storage.frames import extent
 from streams.steps.aggregate.windows import Session
-from streams.steps.contract import Moment, Outputs, Shard
+from streams.steps.contract import Firing, Moment, Outputs, Shard
 
 
 class AggregateShard(Shard):
@@ -61,6 +64,14 @@ class AggregateShard(Shard):
         for part in self._parts:
             part.flush()
         self._ledger.flush()
+
+    def firing(self, most: int) -> list[Firing]:
+        return list(islice(self._ledger.incidents(most), most))
+
+    def open_windows(self, keys: pl.Series) -> list[str]:
+        if (states := self._windows.open_states(keys)) is None or states.is_empty():
+            return []
+        return self._plan.documents.results(self._plan.formula.render(states, Report("")))[DOCUMENT].to_list()
 
 
 def _with_times(rows: pl.DataFrame, clock: int) -> pl.DataFrame:

@@ -20,6 +20,7 @@ from streams.steps.contract import Outputs, Shard, Step
 class Aggregate(Step):
     def __init__(self, plan: Plan, group_by: Sequence[Path], fingerprint: dict[str, object]) -> None:
         self._plan, self._fingerprint = plan, fingerprint
+        self.looked_up_by = group_by
         formula, window = plan.formula, plan.window
         read = {*formula.paths, *([EVENT] if plan.late.are_read else [])}
         self._place = {

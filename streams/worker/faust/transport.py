@@ -5,10 +5,11 @@ from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any
 
 import faust
-from faust.transport import base
+from faust.transport import base, conductor
 from faust.types import TP, ConsumerMessage
 
 from streams.worker.assignment import Assignment, Delivery
+from streams.worker.faust.sending import Producer
 
 if TYPE_CHECKING:
     from streams.worker.faust.app import App
@@ -27,9 +28,15 @@ class Batches(faust.Schema[Any, Any]):
         return message.value
 
 
-class Producer(base.Producer):
-    async def create_topic(self, *_: Any, **__: Any) -> None:
-        """The driver has made the topics already, with their settings."""
+class Conductor(conductor.Conductor):
+    app: "App"
+
+    def add(self, topic: Any) -> None:
+        """Only the pipeline's agents get batches, even where a user's agent reads the same topic."""
+        if isinstance(topic.schema, Batches):
+            super().add(topic)
+        else:
+            self.app.relay.add(topic)
 
 
 class Consumer(base.Consumer):
@@ -42,15 +49,19 @@ class Consumer(base.Consumer):
     async def _drain_messages(self, fetcher: object) -> None:
         try:
             await self._work()
-            self.app.ended.set_result(None)
+            await self.app.relay.finished()
+            if not self.app.ended.done():
+                self.app.ended.set_result(None)
         except Exception as error:
-            self.app.ended.set_exception(error)
+            self.app.fail(error)
 
     async def _work(self) -> None:
         driver = self.app.driver
         announced: Assignment | None = None
         await asyncio.to_thread(driver.start)
+        self.app.connected.set()
         while True:
+            self.app.watcher.between_steps()
             last_turn = driver.stopping.is_set()
             for delivery in [] if last_turn else await asyncio.to_thread(driver.read):
                 await self._deliver(delivery)
@@ -88,6 +99,7 @@ Consumer.__abstractmethods__ = frozenset()  # seeking and the like serve only Fa
 
 
 class Transport(base.Transport):
+    Conductor = Conductor
     Consumer = Consumer
     Producer = Producer
     default_port = 9092

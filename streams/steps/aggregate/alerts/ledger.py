@@ -1,6 +1,6 @@
 """A shard's incidents. Findings go in, and alerts come out."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 import msgspec
 import polars as pl
@@ -17,7 +17,7 @@ from streams.steps.aggregate.columns import ALERTS, COUNT, END, FLUSHED, START
 from streams.steps.aggregate.documents import Documents
 from streams.steps.aggregate.storage.bands import ALL_KEYS, Band
 from streams.steps.aggregate.storage.table import Table
-from streams.steps.contract import Outputs
+from streams.steps.contract import Firing, Outputs
 
 INCIDENT, EXPIRY = "incident", "expiry"
 STORED = pl.Schema({KEY: pl.String, ALERT: pl.String, INCIDENT: pl.Binary, EXPIRY: pl.Int64})
@@ -56,6 +56,15 @@ class Ledger:
         if rows is None:
             return pl.Series(KEY, dtype=pl.String)
         return rows.filter(pl.col(EXPIRY) == batch.END, pl.col(ALERT).is_in(self._thresholds))[KEY]
+
+    def incidents(self, most: int) -> Iterator[Firing]:
+        """Those that are firing: at most so many of each band."""
+        paths, band = list(map(str, self._documents.group_by)), Band(0, 0)
+        while band.high < ALL_KEYS.high:
+            if (rows := self._table.read(band := self._table.band_from(band.high))) is not None:
+                for key, alert, packed, _ in rows.filter(pl.col(EXPIRY) == batch.END).sort(KEY).head(most).iter_rows():
+                    group, incident = dict(zip(paths, key.split(SEPARATOR), strict=False)), _decode(packed)
+                    yield Firing(alert.partition(" ")[2], incident.condition, group, incident.end)
 
     def record(self, found: pl.DataFrame) -> None:
         """Applies findings, which are in order for each key."""

@@ -18,6 +18,7 @@ class Watch:
         self._grace = grace
         self.events, self._timers = Queue(store, prefix + b" event "), Queue(store, prefix + b" timer ")
         self._table = Table(store, prefix + b" state ", pl.col(TIMER).is_not_null)
+        self.find = self._table.find
 
     def due(self) -> int | None:
         times = [time for queue in (self.events, self._timers) if (time := queue.earliest()) is not None]
