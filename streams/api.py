@@ -108,7 +108,12 @@ class Run:
         self._runner.finish()
 
     def output(self, name: str) -> list[Event]:
-        """All that `step` or `step.output` has emitted so far. A delete is `{"_id": …, "_deleted": true}`."""
+        """All that `step`, `step.output` or a Kafka sink has put out. A delete is `{"_id": …, "_deleted": true}`."""
+        if (sink := self._pipeline.sinks.get(name)) and sink.is_topic:
+            return [
+                msgspec.json.decode(value) if value else {"_id": key and key.decode(), "_deleted": True}
+                for key, value in self.records[sink.topic]
+            ]
         emitted = []
         for batch in self._emitted(name):
             for row, event in enumerate(values.decoded(documents_with_id(batch))):

@@ -16,6 +16,7 @@ COMMANDS = (
     "feed",
     "tail",
     "validate",
+    "test",
     "cleanup",
     "reset",
 )

@@ -3,6 +3,7 @@
 import os
 import re
 from dataclasses import dataclass, field
+from pathlib import Path as File
 from typing import Any
 
 from ruamel.yaml import YAML
@@ -16,6 +17,13 @@ Place = tuple[str | int, ...]
 VARIABLE = re.compile(r"\$(\$)?\{([A-Za-z_]\w*)(?::-([^}]*))?\}")
 MAX_VALUES, MAX_DEPTH = 100_000, 64
 TEXT_TAGS = ("tag:yaml.org,2002:str", "tag:yaml.org,2002:timestamp", "tag:yaml.org,2002:value")
+
+
+def read_file(path: str | os.PathLike[str]) -> str:
+    try:
+        return File(path).read_text(encoding="utf-8-sig")
+    except (OSError, UnicodeDecodeError) as error:
+        raise Mistake(f"{path}: {getattr(error, 'strerror', 'not UTF-8 text')}") from None
 
 
 @dataclass
@@ -40,6 +48,11 @@ class Document:
             raise Mistake(f"{self.file}: not valid YAML: it holds control characters") from None
         except RecursionError:
             raise Mistake(f"{self.file}: nested more than {MAX_DEPTH} levels deep") from None
+
+    def part(self, place: Place) -> "Document":
+        """What lies under a place, as a document of its own with the same line numbers."""
+        lines = {inner[len(place) :]: line for inner, line in self.lines.items() if inner[: len(place)] == place}
+        return Document(self.file, lines)
 
     def complain(self, place: Place, message: str) -> None:
         if place in self.unexpanded:

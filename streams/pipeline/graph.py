@@ -9,7 +9,7 @@ from typing import Self
 from streams.events.errors import Mistake
 from streams.events.paths import Path
 from streams.events.shaping import Shaping
-from streams.pipeline.document import Place
+from streams.pipeline.document import Place, read_file
 from streams.pipeline.loading import PipelineFile, check, stream_name
 from streams.pipeline.mistakes import suggestion
 from streams.pipeline.nodes import Node, ReadingNode, SinkNode, SourceNode, StepNode
@@ -39,11 +39,7 @@ class Pipeline:
 
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> Self:
-        try:
-            text = File(path).read_text(encoding="utf-8-sig")
-        except (OSError, UnicodeDecodeError) as error:
-            raise Mistake(f"{path}: {getattr(error, 'strerror', 'not UTF-8 text')}") from None
-        return cls(check(text, str(path), File(path).absolute().parent))
+        return cls(check(read_file(path), str(path), File(path).absolute().parent))
 
     @classmethod
     def parse(cls, text: str) -> Self:

@@ -33,8 +33,12 @@ def stream_name(node: str, output: str) -> str:
 
 
 def check(text: str, file: str, folder: File) -> PipelineFile:
-    document, context = Document(file), {"folder": folder}
-    data = document.read(text)
+    document = Document(file)
+    return check_values(document.read(text), document, folder)
+
+
+def check_values(data: Any, document: Document, folder: File) -> PipelineFile:
+    context = {"folder": folder}
     if not isinstance(data, dict):
         document.complain((), "a pipeline is a mapping with `name`, `sources` and `steps`")
         document.raise_mistakes()

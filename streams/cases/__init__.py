@@ -1,0 +1,1 @@
+"""Test cases for pipelines, written in YAML."""
