@@ -5,8 +5,8 @@ from importlib import import_module
 
 import typer
 
-from streams.cli.logs import start_logging
 from streams.events.errors import Failure, Mistake, Outage
+from streams.worker.logs import start_logging
 
 COMMANDS = (
     "demo",
@@ -18,6 +18,7 @@ COMMANDS = (
     "validate",
     "test",
     "cleanup",
+    "status",
     "reset",
 )
 

@@ -96,4 +96,4 @@ def _kind(pipeline: Pipeline, node: Node) -> tuple[Literal["source", "step", "si
 
 
 def _sources_of(pipeline: Pipeline, node: Node) -> set[str]:
-    return {node.name} if isinstance(node, SourceNode) else {one.name for one in pipeline._sources_of(node.inputs)}
+    return {node.name} if isinstance(node, SourceNode) else {one.name for one in pipeline.sources_of(node.inputs)}

@@ -81,6 +81,12 @@ class Pipeline:
         """The paths to ask of `Source.read`."""
         return self.sources[name].source.settings.reads(self.wanted(name))
 
+    def sources_of(self, streams: tuple[str, ...]) -> list[SourceNode]:
+        names = [stream.partition(".")[0] for stream in streams]
+        direct = [self.sources[name] for name in names if name in self.sources]
+        steps: list[ReadingNode] = [self.steps[name] for name in names if name in self.steps]
+        return direct + [source for step in steps for source in self.sources_of(step.inputs)]
+
     def _attempt(self, place: Place, add: Callable[[str], None]) -> None:
         try:
             add(str(place[1]))
@@ -112,7 +118,7 @@ class Pipeline:
         inputs, stem = settings.input, f"{self.name}.{name}"
         if isinstance(sink, TopicSink):
             topic, partitions = sink.topic, self._partitions
-            if any(source.topic == topic for source in self._sources_of(inputs)):
+            if any(source.topic == topic for source in self.sources_of(inputs)):
                 raise ValueError(f"writes to {topic}, which it also reads: its events would go round for ever")
         else:
             assert isinstance(sink, OutsideSink)
@@ -129,12 +135,6 @@ class Pipeline:
     def _revisions(self, stream: str) -> str | None:
         return self.steps[stream].step.revisions if stream in self.steps else None
 
-    def _sources_of(self, streams: tuple[str, ...]) -> list[SourceNode]:
-        names = [stream.partition(".")[0] for stream in streams]
-        direct = [self.sources[name] for name in names if name in self.sources]
-        steps: list[ReadingNode] = [self.steps[name] for name in names if name in self.steps]
-        return direct + [source for step in steps for source in self._sources_of(step.inputs)]
-
     def _context(self, name: str, settings: StepSettings | SinkSettings) -> Context:
         readers: list[StepSettings | SinkSettings] = [*self.file.steps.values(), *self.file.sinks.values()]
         read = {stream for reader in readers for stream in reader.input}
@@ -144,8 +144,8 @@ class Pipeline:
             pipeline=self.name,
             name=name,
             read_outputs=frozenset(output for output in outputs if stream_name(name, output) in read),
-            time_field=next((node.source.settings.time for node in self._sources_of((first,))), None),
-            time_zone=next((node.source.settings.timezone for node in self._sources_of((first,))), "UTC"),
+            time_field=next((node.source.settings.time for node in self.sources_of((first,))), None),
+            time_zone=next((node.source.settings.timezone for node in self.sources_of((first,))), "UTC"),
             upstream=self.steps[first].step if first in self.steps else None,
             registry=self.settings.schema_registry,
             partitions=self._partitions,
