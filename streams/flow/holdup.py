@@ -66,7 +66,7 @@ def _why(pipeline: Pipeline, stream: str, sender: Sender, lag: int | None, other
         unread = f"{lag:,} unread message{'' if lag == 1 else 's'}" if lag else "a backlog"
         return f"holds it back: it {reached}, and has {unread}"
     if not others_passed and sender.clock != NEVER:
-        return f"is the slowest and {reached}; no partition has an event that late yet"
+        return f"is the slowest and {reached}; no other has got there yet either"
     settings = pipeline.sources[stream].source.settings
     return (
         f"holds it back: it is caught up, but {reached}. It stops counting after "

@@ -1,6 +1,7 @@
 """Adds up what committed tasks have counted, and tells the user what needs telling."""
 
 import logging
+import time
 from collections import Counter, defaultdict, deque
 from collections.abc import Iterable
 
@@ -9,6 +10,8 @@ from streams.events.report import DeadLetter, Report
 log = logging.getLogger(__name__)
 
 ENOUGH_TO_JUDGE, NEARLY_ALL = 20, 0.9
+RECOVERY_SECONDS = 10
+"""Events are counted in before a queue and may be rejected behind it, so one good stretch proves nothing."""
 
 
 class Tally:
@@ -21,6 +24,7 @@ class Tally:
         self.notices: set[str] = set()
         self._lately: defaultdict[str, Counter[str]] = defaultdict(Counter)
         self._reasons: dict[str, str] = {}
+        self._failed: dict[str, float] = {}
 
     def add(self, reports: Iterable[Report]) -> None:
         """Empties the reports."""
@@ -45,9 +49,13 @@ class Tally:
         lately.update(report.counts)
         if max(lately["events_in"], lately["dead_letters"]) < ENOUGH_TO_JUDGE:
             return
-        if lately["dead_letters"] >= NEARLY_ALL * lately["events_in"]:
+        # Behind a queue, the events may have been counted in by another worker.
+        if lately["dead_letters"] >= NEARLY_ALL * max(
+            lately["events_in"], lately["events_out"] + lately["dead_letters"]
+        ):
+            self._failed[report.name] = time.monotonic()
             self.failing[report.name] = reason = self._reasons.get(report.name, "")
             log.error("%s: nearly every event is a dead letter: %s", report.name, reason)
-        else:
+        elif time.monotonic() - self._failed.get(report.name, 0) >= RECOVERY_SECONDS:
             self.failing.pop(report.name, None)
         lately.clear()

@@ -93,7 +93,7 @@ class Metrics(Collector):
 
     def _worker(self) -> Iterator[Metric]:
         driver = self._driver
-        held = len(driver.assignment.tasks) if driver.assignment else 0
+        held = len(assignment.tasks) if (assignment := driver.assignment) else 0
         for name, meaning, value in [
             ("streams_ready", "1 when /readyz passes.", self._monitor.unready() is None),
             ("streams_partitions", "Partitions that the worker holds.", held),

@@ -94,5 +94,5 @@ class Monitor:
         return {name: dict(counts) for name, counts in self.driver.host.tally.counts.copy().items()}
 
     def step_tasks(self) -> list[StepTask]:
-        tasks = self.driver.assignment.tasks.values() if self.driver.assignment else ()
+        tasks = assignment.tasks.values() if (assignment := self.driver.assignment) else ()
         return [task for task in tasks if isinstance(task, StepTask)]

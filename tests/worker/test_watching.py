@@ -188,3 +188,14 @@ def test_workers_answer_on_consecutive_ports_while_the_broker_is_down(deployment
 def is_free(port):
     with suppress(OSError), socket.create_server(("127.0.0.1", port)):
         return True
+
+
+def test_a_sink_that_is_down_makes_the_worker_unready_but_leaves_it_healthy(deployment):
+    sink = f'  history: {{type: elasticsearch, input: events, index: a, url: "http://127.0.0.1:{free_port()}"}}\n'
+    deployment.write(PIPELINE + sink, partitions=1).send("events", [{"at": START, "key": "a", "amount": 1}])
+    url = address_of(deployment.start().ready())
+
+    eventually(lambda: get(f"{url}/readyz").data.startswith(b"history: "), 30)
+    assert get(f"{url}/healthz").status == 200
+    assert samples(url)["streams_outage", "history"] == 1 <= samples(url)["streams_sink_retries_total", "history"]
+    eventually(lambda: "WAITING: history: " in deployment.streams("status").stdout, 20)

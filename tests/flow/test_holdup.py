@@ -1,0 +1,35 @@
+import pytest
+
+from streams.api import Pipeline
+from streams.flow.clock import ClockState, Sender
+from streams.flow.frames import Pace
+from streams.flow.holdup import holdup
+from streams.flow.task import Progress
+
+PIPELINE = Pipeline.parse("""
+name: held
+sources: {events: {time: .at}}
+steps:
+  totals: {type: aggregate, input: events, window: {type: tumbling, interval: 1m}, evaluate: sum}
+""")
+DUE = 90_000
+AHEAD, SLOW = Sender(2, 100_000, Pace.CAUGHT_UP), Sender(2, 20_000, Pace.CAUGHT_UP)
+IDLE = Sender(2, 10_000, Pace.IDLE)
+
+
+@pytest.mark.parametrize(
+    ("senders", "lag", "partition", "words"),
+    [
+        ([AHEAD], 0, 1, "nothing has been heard from it"),
+        ([AHEAD, Sender(2, 20_000, Pace.BEHIND)], 5000, 1, "1970-01-01 00:00:20Z, and has 5,000 unread messages"),
+        ([AHEAD, Sender(2, pace=Pace.CAUGHT_UP)], 0, 1, "has had no event. It stops counting after 10s of silence"),
+        ([SLOW, IDLE], 0, 0, "is the slowest"),
+        ([IDLE, IDLE], 0, None, "one second a second, and gets there in about 0:01:20"),
+        ([IDLE, IDLE], 1, 1, "has 1 unread message."),
+        ([AHEAD, AHEAD], 0, None, "closing what is due"),
+    ],
+)
+def test_it_names_the_partition_in_the_way_and_why(senders, lag, partition, words):
+    state = ClockState(10_000, max(sender.clock for sender in senders), {"events": dict(enumerate(senders))})
+    found = holdup(PIPELINE, PIPELINE.steps["totals"], Progress(inputs=state, due=DUE), {("events", 1): lag})
+    assert found.partition == partition and words in found.why
