@@ -97,8 +97,8 @@ def main() -> None:
         counts = runner.host.tally.counts["totals"]
     each, peak = 1e9 / options.events, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss // 1024
     print(
-        f"{options.kind}, {options.keys:,} keys: {routing * each:,.0f} ns to route and {stepping * each:,.0f} ns after, "
-        f"an event; {counts['events_out']:,} results, {counts['alerts']:,} alerts, {peak} MB"
+        f"{options.kind}, {options.keys:,} keys: {routing * each:,.0f} + {stepping * each:,.0f} ns an event "
+        f"(to route, and after); {counts['events_out']:,} results, {counts['alerts']:,} alerts, {peak} MB"
     )
 
 

@@ -27,6 +27,7 @@ WINDOW_FIELDS = {
     ]
 }
 EVENT_COUNT = Path(("metadata", "aggregate", "event_count"))
+ALERT_TIME = Path(("metadata", "alert", "at"))
 RESERVED = [Path(("_id",)), TIMESTAMP, Path(("metadata", "aggregate")), Path(("metadata", "alert"))]
 
 
@@ -68,7 +69,7 @@ class Documents:
         return with_fields(windows.with_columns(**around) if around else windows, paths)
 
     def mapping(self) -> dict[Path, str]:
-        return {TIMESTAMP: "date"} | dict.fromkeys(WINDOW_FIELDS, "long") | self._formula.mapping()
+        return {TIMESTAMP: "date"} | dict.fromkeys([*WINDOW_FIELDS, ALERT_TIME], "long") | self._formula.mapping()
 
 
 def check_fields(group_by: Sequence[Path], results: Collection[Path]) -> None:

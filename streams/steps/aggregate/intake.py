@@ -10,7 +10,7 @@ from streams.steps.aggregate.alerts.grid import GridAlerts
 from streams.steps.aggregate.columns import COUNT, END, FLUSHED, LAST_END, ROW
 from streams.steps.aggregate.panes import Panes, spread
 from streams.steps.aggregate.plan import Plan
-from streams.steps.aggregate.storage.frames import blend, extent, pick, stack
+from streams.steps.aggregate.storage.frames import blend, extent, pick, shrinks, stack
 from streams.steps.aggregate.windows import Grid
 from streams.steps.contract import SLICE_ROWS, Outputs
 
@@ -36,7 +36,7 @@ class Intake:
     def _take_screened(self, rows: pl.DataFrame) -> None:
         """Works with the batch's totals, and looks at single events only in the windows that may have crossed."""
         assert self._crossings
-        watched, totals = self._crossings.watched, self._panes.merge(rows)
+        watched, totals = self._crossings.watched, self._panes.merge(rows) if shrinks(rows) else rows
         before = self._panes.find(totals[KEY], extent(rows[END])[0], extent(rows[LAST_END])[1])
         self._panes.add(totals)
         columns = [*WINDOW, COUNT, *watched.columns]

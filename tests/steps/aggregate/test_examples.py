@@ -70,7 +70,8 @@ def test_the_changes_in_the_nab_series(data, alert, breach):
                 avg(value) AS mean
             FROM read_csv('{files}', filename=true) GROUP BY ALL
         ), priors AS (SELECT server, hour + 3600000 AS hour, mean AS prior FROM hours)
-        SELECT server, hour, prior FROM hours JOIN priors USING (server, hour) WHERE {breach} ORDER BY ALL""").fetchall()
+        SELECT server, hour, prior FROM hours JOIN priors USING (server, hour)
+        WHERE {breach} ORDER BY ALL""").fetchall()
     told = [(one["server"], start(one), one["metadata"]["alert"]) for one in alerts]
     fired = sorted((*key, of["prior"]) for *key, of in told if (of["name"], of["status"]) == (alert, "firing"))
     assert expected

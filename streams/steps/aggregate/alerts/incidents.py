@@ -21,7 +21,7 @@ class Pace:
     lasting: int = 0
 
 
-class Incident(msgspec.Struct, array_like=True):
+class Incident(msgspec.Struct, array_like=True, gc=False):
     """Kept while the alert is firing, waiting out its `for`, or keeping quiet until `repeat` has passed."""
 
     id: str | None = None
