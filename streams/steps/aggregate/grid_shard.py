@@ -16,9 +16,10 @@ from streams.steps.aggregate.plan import Plan
 from streams.steps.aggregate.rounds import Load, Round, last_of_round
 from streams.steps.aggregate.storage.bands import ALL_KEYS
 from streams.steps.aggregate.storage.frames import extent
-from streams.steps.contract import RESULTS, Moment, Outputs, Shard
+from streams.steps.contract import RESULTS, SLICE_ROWS, Moment, Outputs, Shard
 
 PROGRESS = b"closed"
+MOST_ROUNDS = 32
 
 
 class Progress(msgspec.Struct, array_like=True):
@@ -60,9 +61,13 @@ class GridShard(Shard):
         if now.clock == batch.END:
             self._progress.until = NEVER
             self._next = self._next_end()
-        if self._next is not None and self._next <= self._closable(now.clock):
+        # Sliding windows may read much and give little, and a checkpoint between such rounds would only cost time.
+        rounds, emitted = 0, self._emitted()
+        while self._next is not None and self._next <= self._closable(now.clock):
             self._close(self._plan_round(self._next, now.clock))
             self._next = self._next_end()
+            if (rounds := rounds + 1) == MOST_ROUNDS or self._emitted() - emitted > SLICE_ROWS // 4:
+                break
         if (due := self.due()) is not None and due <= now.clock:
             return due - 1
         self._alerts.release()
@@ -79,6 +84,9 @@ class GridShard(Shard):
     def open_states(self, keys: pl.Series) -> pl.DataFrame | None:
         states = self._panes.find(keys, self.first_open, batch.END)
         return None if states is None else states.with_columns(**self._bounds)
+
+    def _emitted(self) -> int:
+        return sum(rows.height for _, rows in self._out.emitted)
 
     def _closable(self, clock: int) -> int:
         """The end of the last window that a clock closes."""

@@ -1,6 +1,6 @@
 import pytest
 
-from streams.steps.aggregate import intake, rounds
+from streams.steps.aggregate import grid_shard, intake, rounds
 from streams.steps.aggregate.storage import frames, leaves, piles, queue
 
 
@@ -8,9 +8,10 @@ from streams.steps.aggregate.storage import frames, leaves, piles, queue
 def cramped(monkeypatch):
     """Limits so small that a few hundred events split piles, merge segments, miss the cache and close in slices."""
     monkeypatch.setattr(piles, "LEAF_WEIGHT", 40)
+    monkeypatch.setattr(grid_shard, "MOST_ROUNDS", 1)
     monkeypatch.setattr(rounds, "LEAF_WEIGHT", 40)
     monkeypatch.setattr(leaves, "MOST_SEGMENTS", 3)
-    monkeypatch.setattr(leaves, "CACHE_WEIGHT", 30)
+    monkeypatch.setattr(leaves, "CACHE_WEIGHT", leaves.Leaf.in_memory + 30)
     monkeypatch.setattr(queue, "SLICE_ROWS", 60)
     monkeypatch.setattr(queue, "RUNS_IN_MEMORY", 0)
     monkeypatch.setattr(intake, "SLICE_ROWS", 30)

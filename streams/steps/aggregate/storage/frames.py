@@ -1,4 +1,4 @@
-"""Small operations on frames that need no query, which would cost more than they do."""
+"""Small operations on frames that avoid a query where it would cost more than they do."""
 
 from collections.abc import Iterable
 from typing import cast
@@ -8,6 +8,7 @@ import polars as pl
 from streams.events.batch import KEY
 
 ROW_BYTES = 128
+FEW_FRAMES = 8
 WORTH_COMBINING = 2000
 
 
@@ -17,6 +18,8 @@ def pick(frame: pl.DataFrame, columns: Iterable[str]) -> pl.DataFrame:
 
 def stack(frames: list[pl.DataFrame]) -> pl.DataFrame:
     """Frames with the same columns, end to end."""
+    if len(frames) > FEW_FRAMES:
+        return pl.concat(frames, rechunk=True)
     stacked = frames[0]
     for frame in frames[1:]:
         stacked = stacked.vstack(frame)

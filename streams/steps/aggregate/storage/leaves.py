@@ -3,7 +3,7 @@
 import struct
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from weakref import WeakSet
+from typing import ClassVar
 
 import polars as pl
 
@@ -13,11 +13,11 @@ from streams.steps.aggregate.storage.bands import Band
 from streams.steps.aggregate.storage.frames import stack, weigh
 
 MOST_SEGMENTS = 48
+FEW_ROWS = 100
 CACHE_WEIGHT = 2_500_000  # for the whole process: about 200 MB
 _PLACE = struct.Struct(">IIQI")  # band, sequence, weight
 
 Merge = Callable[[pl.DataFrame], pl.DataFrame]
-_in_memory: WeakSet["Leaf"] = WeakSet()
 
 
 @dataclass(frozen=True)
@@ -40,12 +40,18 @@ class Shelf:
 
 
 class Leaf:
+    in_memory: ClassVar[int] = 0
+    """The weight of every leaf's copy."""
+
     def __init__(self, shelf: Shelf, time: int, band: Band) -> None:
         self._shelf, self.time, self.band = shelf, time, band
         self.segments: dict[bytes, int] = {}
         """The weight of each, by its key in the store, oldest first."""
         self.cached: pl.DataFrame | None = None
         self._cached_weight = self._merged_weight = 0
+
+    def __del__(self) -> None:
+        self._forget()  # a partition that moves away is simply dropped
 
     @property
     def weight(self) -> int:
@@ -54,23 +60,22 @@ class Leaf:
     def append(self, rows: pl.DataFrame) -> None:
         weight = self._write(rows)
         if self.cached is not None:
-            self.cached = self.cached.vstack(rows)
-            self._cached_weight += weight
+            self._remember(self.cached.vstack(rows), weight)
         if len(self.segments) > MOST_SEGMENTS:
             self._merge_newest()
 
     def load(self, *, keep: bool) -> pl.DataFrame:
         """The rows, oldest first. With `keep` they stay in memory, if there is room."""
-        if self.cached is not None and self._cached_weight <= self._merged_weight * 3 // 2 + 100:
+        if self.cached is not None and self._cached_weight <= self._merged_weight * 3 // 2 + FEW_ROWS:
             if self.cached.n_chunks() > MOST_SEGMENTS:
                 self.cached = self.cached.rechunk()
             return self.cached
         rows = self._unpack(list(self.segments)) if self.cached is None else self.cached
         self._forget()
-        if keep and sum(leaf._cached_weight for leaf in _in_memory) < CACHE_WEIGHT:
-            rows = self.cached = self._shelf.prune(rows)
-            self._cached_weight = self._merged_weight = weigh(rows)
-            _in_memory.add(self)
+        if keep and Leaf.in_memory < CACHE_WEIGHT:
+            rows = self._shelf.prune(rows) if weigh(rows) > FEW_ROWS else rows
+            self._merged_weight = weigh(rows)
+            self._remember(rows, self._merged_weight)
         return rows
 
     def take(self) -> pl.DataFrame:
@@ -84,9 +89,13 @@ class Leaf:
         self.segments = {}
         self._forget()
 
+    def _remember(self, rows: pl.DataFrame | None, more_weight: int) -> None:
+        self.cached = rows
+        self._cached_weight += more_weight
+        type(self).in_memory += more_weight
+
     def _forget(self) -> None:
-        self.cached = None
-        _in_memory.discard(self)
+        self._remember(None, -self._cached_weight)
 
     def _write(self, rows: pl.DataFrame) -> int:
         newest = next(reversed(self.segments), None)
