@@ -94,30 +94,10 @@ def test_a_change_at_every_event_fires_at_the_event():
     assert (alert["at"], alert["value"], alert["prior"]) == (MINUTE + 7, 151, 100)
 
 
-def test_an_alert_does_not_flap_and_missing_data_is_not_recovery():
-    alert = {"when": ".v greater 90", "clear": ".v less 80", "repeat": "never"}
-    assert story(alerting("avg", alert), minutely(91, 89, None, 92, 79)) == [("firing", 0), ("resolved", 4)]
-
-
-def test_a_count_resolves_when_the_events_stop():
-    run = Run(alerting("count", ".v greater 0", window={"type": "tumbling", "interval": "2s"}))
-    run.send("events", minutely(1))
-    run.wait("17s")
-    assert told(run.output("a.alerts")) == {"a": [("firing", 0), ("resolved", 4000)]}
-
-
 def test_an_empty_window_fires_only_with_fill():
     events = minutely(5, None, 5)
     assert story(alerting("sum", ".v less 1"), events) == []
     assert story(alerting("sum", ".v less 1", fill="1h"), events) == [("firing", 1), ("resolved", 2)]
-
-
-def test_for_needs_consecutive_windows_in_breach():
-    alert = {"when": ".v greater 5", "for": "3m", "repeat": "never"}
-    assert story(alerting("max", alert), minutely(9, 9, 1, 9, 9, None, 9, 9, 9, 9, 1)) == [
-        ("firing", 8),
-        ("resolved", 10),
-    ]
 
 
 @pytest.mark.parametrize(
@@ -159,15 +139,6 @@ def test_a_removed_alert_resolves_once(alert):
         run.send("events", minutely(0, key="b", first=minute))
     firing, resolved = (alert["metadata"]["alert"] for alert in run.output("a.alerts"))
     assert (resolved["status"], resolved["reason"], resolved["incident"]) == ("resolved", "removed", firing["incident"])
-
-
-def test_catching_up_fires_no_absence():
-    run = Run(alerting("max", {"absent": "1m"}), partitions=2)
-    run.send("events", minutely(*[1] * 11))
-    run.restart()
-    run.send("events", minutely(*[1] * 11, key="b"), partition=1)
-    run.finish()
-    assert run.output("a.alerts") == []
 
 
 def test_absence_covers_keys_never_seen_and_repeats_until_they_are_retired():

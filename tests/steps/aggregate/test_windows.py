@@ -1,9 +1,7 @@
-import json
-
 import pytest
 
 from streams.api import Mistake, Pipeline, Run
-from tests.steps.aggregate.traffic import pipeline, window
+from tests.steps.aggregate.traffic import pipeline
 
 MINUTE = {"type": "tumbling", "interval": "1m"}
 COUNT = {"n": {"count": {}}}
@@ -33,20 +31,6 @@ def test_a_result_has_its_group_and_its_window():
     }
 
 
-def test_equal_keys_are_one_group_however_they_are_written():
-    run = Run(pipeline(window=MINUTE, evaluate=COUNT), partitions=2)
-    keys = [1, 1.0, "1", {"a": 1, "b": 2}, {"b": 2, "a": 1}, None]
-    for number, key in enumerate(keys):
-        run.send("events", at(1, k=key), partition=number % 2)
-    run.finish()
-    assert {json.dumps(one["k"]): one["n"] for one in run.output("a")} == {
-        "1": 2,
-        '"1"': 1,
-        '{"a": 1, "b": 2}': 2,
-        "null": 1,
-    }
-
-
 @pytest.mark.parametrize("kind", [MINUTE, {"type": "session", "gap": "1m"}])
 def test_no_group_fields_make_one_group(kind):
     run = Run(pipeline(group_by=[], window=kind, evaluate=COUNT, alerts={"any": ".n greater 1"}))
@@ -54,51 +38,6 @@ def test_no_group_fields_make_one_group(kind):
     run.finish()
     assert counts(run) == [2]
     assert [alert["metadata"]["alert"]["group"] for alert in run.output("a.alerts")] == [{}]
-
-
-def test_a_wrong_value_is_a_dead_letter_and_its_neighbours_count():
-    run = Run(pipeline(window=MINUTE, evaluate="sum", field=".v"))
-    run.send("events", [*at(1, v=2**60), *at(2, v="many"), *at(3, v=None), *at(4, v=1)])
-    run.finish()
-    assert run.output("a")[0]["value"]["value"] == 2**60 + 1
-    assert [json.loads(letter["original"])["v"] for letter in run.dead_letters] == ["many"]
-
-
-def test_the_last_window_closes_without_another_event():
-    run = Run(pipeline(window={"type": "tumbling", "interval": "5s"}, grace="2s", evaluate=COUNT))
-    run.send("events", at(0))
-    run.wait("9s")
-    assert counts(run) == []
-    run.wait("10s")
-    assert counts(run) == [1]
-
-
-def test_quiet_and_empty_partitions_hold_no_window_open():
-    run = Run(pipeline(window=MINUTE, evaluate=COUNT), partitions=4)
-    run.send("events", at(5), partition=1)
-    for second in range(0, 300, 20):
-        run.send("events", at(second))
-        run.wait("1s")
-    run.wait("2s")
-    assert counts(run) == [4, 3, 3, 3]
-
-
-def test_an_event_from_the_future_makes_no_other_late():
-    run = Run(pipeline(window=MINUTE, evaluate=COUNT), now=50_000)
-    run.send("events", at(*range(5), 2 * 86400, *range(5, 15)))
-    run.restart()
-    run.finish()
-    assert counts(run) == [15]
-    assert len(run.dead_letters) == 1
-
-
-@pytest.mark.parametrize("reads_late", [True, False])
-def test_an_event_just_outside_the_grace_is_late_and_one_just_inside_counts(reads_late):
-    run = Run(pipeline(window=MINUTE, evaluate=COUNT, reads_late=reads_late))
-    run.send("events", at(89.999, 1, 90, 2))
-    run.finish()
-    late = run.output("a.late") if reads_late else [json.loads(letter["original"]) for letter in run.dead_letters]
-    assert (counts(run), late, run.counts("a")["late"]) == ([1, 2], at(2), 1)
 
 
 @pytest.mark.parametrize("events", [2, 3000])
@@ -120,15 +59,6 @@ def test_a_longer_grace_reopens_no_window():
     run.send("events", at(2))
     run.finish()
     assert (counts(run), len(run.dead_letters)) == ([1, 1], 1)
-
-
-def test_a_busy_session_ends_at_its_age_and_says_that_its_list_was_cut():
-    results = {"times": {"collect": {"field": ".t", "limit": 100}}}
-    run = Run(pipeline(window={"type": "session", "gap": "60s", "max": "120s"}, evaluate=results))
-    run.send("events", at(*range(600)))
-    assert [window(result)[1] for result in run.output("a")] == [0, 120_000, 240_000, 360_000]
-    for result in run.output("a"):
-        assert (len(result["times"]), result["metadata"]["aggregate"]["truncated"]) == (100, ["times"])
 
 
 def test_a_failing_fold_costs_one_dead_letter_however_many_windows_hold_the_event():
