@@ -5,13 +5,16 @@ BIN := .venv/bin
 export STREAMS_TEST_DATA ?= $(abspath $(wildcard ../shared/data))
 export PATH := $(CURDIR)/$(BIN):$(PATH)
 
-.PHONY: demo test lint format dev
+.PHONY: demo test chaos lint format dev
 
 demo: .venv/.installed
 	$(BIN)/streams demo
 
 test: dev
 	$(BIN)/pytest -n $(JOBS) --dist worksteal -ra $(ARGS)
+
+chaos: dev
+	$(BIN)/python -m tests.chaos $(ARGS)
 
 lint: dev
 	$(BIN)/ruff check .

@@ -1,0 +1,25 @@
+import pytest
+
+from tests.chaos import oracle
+from tests.chaos.run import run
+
+FAULTS = [
+    *("kill at 'written'", "freeze at 'offsets sent'", "stale folder", "too many requests", "add partition", "kill"),
+    *("kill all brokers", "kill at 'committed'", "fail writes", "join and leave", "lose replies", "compact changelogs"),
+    "fill disk",
+]
+
+
+@pytest.mark.timeout(600)
+def test_nothing_is_lost_repeated_or_stalled_in_a_short_run_of_faults(tmp_path):
+    run(FAULTS, seed=1, folder=tmp_path, brokers=1)
+
+
+def test_the_oracle_tells_a_lost_event_and_a_repeated_one_in_every_output():
+    wanted = oracle.expected(range(100))
+    repeated = oracle.differences(wanted, oracle.expected([*range(100), *range(100)]))
+    lost = oracle.differences(wanted, oracle.expected(range(50)))
+
+    assert {line.partition(":")[0] for line in lost} == wanted.keys()
+    assert any(line.startswith("CSV rows: 99 repeated") for line in repeated)
+    assert oracle.differences(wanted, wanted) == []
