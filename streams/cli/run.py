@@ -1,5 +1,6 @@
 """`streams run`"""
 
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 from typing import Annotated
@@ -7,7 +8,7 @@ from typing import Annotated
 import typer
 
 from streams.cli.arguments import Inputs, PipelineFile, files_of, sum_up
-from streams.events.errors import Mistake
+from streams.events.errors import Mistake, Outage
 from streams.worker.logs import LogFormat, start_logging
 from streams.worker.web.address import LAST_PORT, LOOPBACK
 
@@ -42,8 +43,13 @@ def run(
     elif workers == 1:
         work(0)
     else:
+        from streams.broker.cluster import Cluster
+        from streams.broker.layout import check_layout, read_layout
         from streams.worker.supervisor import supervise
 
+        # A wrong password or an unsafe edit is said once, instead of by every worker at every restart.
+        with suppress(Outage):
+            check_layout(pipeline, read_layout(Cluster(pipeline.settings.kafka, pipeline.name), pipeline))
         raise typer.Exit(supervise(workers, work))
 
 
