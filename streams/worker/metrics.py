@@ -52,6 +52,7 @@ class Metrics(Collector):
 
     def _progress(self, nodes: list[NodeStatus]) -> Iterator[Metric]:
         now, failing = self._driver.host.wall(), self._driver.host.tally.failing
+        waiting = {task.node.name for task in self._monitor.tasks() if task.outage}
         own = [(node, (node.name, one.partition), one) for node in nodes for one in node.partitions]
         clocks = [(labels, one.clock) for _, labels, one in own if one.clock is not None]
         yield self._family(
@@ -88,15 +89,14 @@ class Metrics(Collector):
             "streams_outage",
             "1 while a node waits for an outside service.",
             NODE,
-            (((node.name,), node.outage is not None) for node in nodes),
+            (((node.name,), node.name in waiting) for node in nodes),
         )
 
     def _worker(self) -> Iterator[Metric]:
         driver = self._driver
-        held = len(assignment.tasks) if (assignment := driver.assignment) else 0
         for name, meaning, value in [
             ("streams_ready", "1 when /readyz passes.", self._monitor.unready() is None),
-            ("streams_partitions", "Partitions that the worker holds.", held),
+            ("streams_partitions", "Partitions that the worker holds.", len(self._monitor.tasks())),
             ("streams_state_bytes", "The size of the worker's cache of state.", driver.disk.size()),
             ("streams_restore_seconds", "How long the last takeover of partitions took.", driver.restore_seconds),
         ]:

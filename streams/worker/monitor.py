@@ -9,6 +9,7 @@ from typing import Any, TypeVar
 from streams.broker.clients import reason_of
 from streams.flow.status import Standing, Standings
 from streams.flow.step_task import StepTask
+from streams.flow.task import Task
 from streams.worker.driver import Driver
 from streams.worker.lookout import Survey
 
@@ -93,6 +94,8 @@ class Monitor:
         """A copy, since a commit adds to them in another thread."""
         return {name: dict(counts) for name, counts in self.driver.host.tally.counts.copy().items()}
 
+    def tasks(self) -> list[Task]:
+        return list(assignment.tasks.values()) if (assignment := self.driver.assignment) else []
+
     def step_tasks(self) -> list[StepTask]:
-        tasks = assignment.tasks.values() if (assignment := self.driver.assignment) else ()
-        return [task for task in tasks if isinstance(task, StepTask)]
+        return [task for task in self.tasks() if isinstance(task, StepTask)]

@@ -13,6 +13,8 @@ import pytest
 import urllib3
 from prometheus_client.parser import text_string_to_metric_families
 
+from streams.broker.cluster import Cluster
+from streams.broker.status import read_status
 from tests.services import free_port, program
 from tests.services.leftovers import DELETE_FROM
 from tests.worker.harness import Deployment, eventually
@@ -58,6 +60,11 @@ def samples(url):
         for family in families
         for sample in family.samples
     }
+
+
+def status_of(deployment):
+    pipeline = deployment.pipeline
+    return repr(read_status(Cluster(pipeline.settings.kafka, pipeline.name), pipeline))
 
 
 def set_going(deployment):
@@ -151,7 +158,7 @@ def test_the_page_shows_it_all_in_chromium_with_events_as_text(watched, tmp_path
 
 def test_status_names_the_partition_that_holds_a_window_open_with_every_worker_down(deployment):
     (worker,) = set_going(deployment).workers
-    eventually(lambda: "caught up" in deployment.streams("status").stdout)
+    eventually(lambda: "caught up" in status_of(deployment))
     assert worker.stop() == 0
     assert worker.log.count("junk: nearly every event is a dead letter") == 1
     deployment.send("events", [{"at": START + 61_000, "key": "later", "amount": 0}] * 7, partition=0)
@@ -198,4 +205,4 @@ def test_a_sink_that_is_down_makes_the_worker_unready_but_leaves_it_healthy(depl
     eventually(lambda: get(f"{url}/readyz").data.startswith(b"history: "), 30)
     assert get(f"{url}/healthz").status == 200
     assert samples(url)["streams_outage", "history"] == 1 <= samples(url)["streams_sink_retries_total", "history"]
-    eventually(lambda: "WAITING: history: " in deployment.streams("status").stdout, 20)
+    eventually(lambda: "cannot be reached" in status_of(deployment), 20)
