@@ -92,12 +92,14 @@ def _without(rows: pl.DataFrame, problems: dict[int, str], report: Report) -> pl
 
 
 def _enveloped(both: pl.Series) -> pl.Series:
-    results, envelopes = (values.decoded(both.struct.field(part)) for part in ("result", "envelope"))
-    for result in results:
-        result.pop("_id", None)  # that of the window's first event
-    return pl.Series(list(map(msgspec.json.encode, map(_overlaid, results, envelopes))), dtype=pl.Binary).cast(
-        pl.String
-    )
+    # A row at a time, since a round's results would take ten times the memory as Python objects.
+    return pl.Series(list(map(_document, *both.struct.unnest())), dtype=pl.String)
+
+
+def _document(result: str, envelope: str) -> str:
+    fields = msgspec.json.decode(result)
+    fields.pop("_id", None)  # that of the window's first event
+    return msgspec.json.encode(_overlaid(fields, msgspec.json.decode(envelope))).decode()
 
 
 def _overlaid(under: Any, over: Any) -> Any:
