@@ -202,9 +202,9 @@ def test_two_pipelines_on_one_topic_and_folder_leave_each_other_alone(counting, 
 
 
 def test_a_backlog_is_committed_in_checkpoints_of_bounded_size_and_small_frames(counting, start, monkeypatch):
-    monkeypatch.setattr(driver, "BUSY_INTERVAL", 60)
+    monkeypatch.setattr(driver, "BUSY_INTERVAL", 600)
     monkeypatch.setattr(driver, "CHECKPOINT_BYTES", 2**20)
-    monkeypatch.setattr(driver, "SURVEY_INTERVAL", 60)
+    monkeypatch.setattr(driver, "SURVEY_INTERVAL", 600)
     monkeypatch.setattr(Assignment, "behind", True)
     noise = Random(1)
     counting.send("events", [event | {"key": noise.randbytes(500).hex()} for event in events(range(4000))])
