@@ -12,6 +12,7 @@ import polars as pl
 from streams.events import values
 from streams.events.batch import ARRIVAL, DOCUMENT, ID, OFFSET, ORIGIN, Batch
 from streams.events.errors import Mistake
+from streams.events.ids import documents_with_id
 from streams.events.paths import ORIGIN_FIELDS
 from streams.events.settings import SECOND, parse_duration
 from streams.flow.router import Records
@@ -23,7 +24,6 @@ from streams.local.runner import Runner
 from streams.pipeline.graph import Pipeline
 from streams.pipeline.loading import stream_name
 from streams.pipeline.mistakes import suggestion
-from streams.sinks.kafka import documents_with_id
 
 __all__ = ["Mistake", "Pipeline", "Run"]
 

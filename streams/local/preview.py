@@ -7,13 +7,13 @@ from pathlib import Path as File
 import polars as pl
 
 from streams.events.batch import DOCUMENT, ID, Batch
+from streams.events.ids import documents_with_id
 from streams.flow.router import Records
 from streams.flow.tally import Tally
 from streams.local.documents import final_documents
 from streams.local.inputs import Files, Stretch
 from streams.local.runner import Runner
 from streams.pipeline.graph import Pipeline
-from streams.sinks.kafka import documents_with_id
 
 DEAD_LETTERS = "dead_letters"
 

@@ -7,6 +7,7 @@ from pydantic import Field
 
 from streams.events import values
 from streams.events.batch import DOCUMENT, ID, KEY, Batch
+from streams.events.ids import documents_with_id
 from streams.events.keys import SEPARATOR
 from streams.events.paths import EVENT
 from streams.events.report import Report
@@ -51,27 +52,6 @@ class KafkaSink(TopicSink):
             if left_out := self._avro.left_out(batch[DOCUMENT].drop_nulls().head(1).to_list()):
                 report.notices.add(f"its schema has no field {', '.join(left_out)}, so that is not written")
         return pl.DataFrame({KEY: _record_keys(batch).cast(pl.Binary), VALUE: written.cast(pl.Binary)})
-
-
-def documents_with_id(batch: Batch) -> pl.Series:
-    """Each document on one line, with `_id` first if the batch has `ID`. A delete stays null."""
-    documents = batch[DOCUMENT]
-    if documents.str.contains("\n|\r").any():
-        # JSON has line breaks only between tokens.
-        documents = documents.str.replace_all(r"[\r\n]\s*", "")
-    if ID not in batch.columns:
-        return documents
-    document, name = pl.lit(documents), pl.lit(batch[ID])
-    if documents.str.starts_with('{"').all() and not batch[ID].str.contains(r'["\\\x00-\x1f]').any():
-        # Nothing to escape or to trim, which saves half the work.
-        parts = [pl.lit('{"_id":"'), name, pl.lit('",'), document.str.strip_prefix("{")]
-    else:
-        parts = [
-            pl.lit('{"_id":'),
-            values.from_text(name),
-            document.str.replace(r"^\s*\{\s*", ",").str.replace("^,}", "}"),
-        ]
-    return pl.select(pl.coalesce(pl.concat_str(parts), document).alias(DOCUMENT)).to_series()
 
 
 def _record_keys(batch: Batch) -> pl.Series:

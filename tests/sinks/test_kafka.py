@@ -21,6 +21,15 @@ def test_the_id_comes_first_and_a_delete_is_a_tombstone():
     ]
 
 
+def test_the_steps_id_takes_the_place_of_the_events_own():
+    documents = ['{"_id":"own","a":{"_id":1}}', '{"_id":7}']
+    assert records({DOCUMENT: documents, ID: ["x", "y"]}) == [
+        (b"x", b'{"_id":"x","a":{"_id":1}}'),
+        (b"y", b'{"_id":"y"}'),
+    ]
+    assert records({DOCUMENT: documents[1:], ID: [None]}) == [(None, b'{"_id":7}')]
+
+
 def test_an_odd_id_stays_text():
     [(_, value)] = records({DOCUMENT: ['{"a":1}'], ID: ['x","b":"\\\n']})
     assert json.loads(value) == {"_id": 'x","b":"\\\n', "a": 1}

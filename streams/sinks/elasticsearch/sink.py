@@ -2,12 +2,10 @@
 
 from typing import Literal
 
-import msgspec
 import polars as pl
 
-from streams.events import values
 from streams.events.batch import DOCUMENT, ID, KEY, OFFSET, ORIGIN, TIME, Batch
-from streams.events.fields import decode_each
+from streams.events.ids import without_id
 from streams.events.keys import digest
 from streams.events.paths import EVENT
 from streams.events.report import Report
@@ -20,7 +18,6 @@ from streams.sinks.elasticsearch.writer import ElasticsearchWriter
 from streams.steps.contract import Context
 
 LONGEST_ID = 512  # bytes; one longer id makes Elasticsearch refuse the whole request
-_decode_members = msgspec.json.Decoder(dict[str, msgspec.Raw]).decode
 
 
 class ElasticsearchSettings(SinkSettings, ConnectionSettings):
@@ -46,7 +43,7 @@ class ElasticsearchSink(OutsideSink):
     def route(self, batch: Batch, report: Report) -> pl.DataFrame:
         if not self.stage:
             batch = self._settings.index.place(batch, report)
-        documents, own_ids, unreadable = _without_id(batch[DOCUMENT])
+        documents, own_ids, unreadable = without_id(batch[DOCUMENT])  # Elasticsearch refuses one there
         ids = batch[ID] if ID in batch.columns else own_ids
         if ids.has_nulls():
             ids = ids.fill_null(own_ids).fill_null(_made_ids(batch))
@@ -67,21 +64,6 @@ class ElasticsearchSink(OutsideSink):
             Indices(connection, {}).exists(self._settings.index.pattern)
         finally:
             connection.close()
-
-
-def _without_id(documents: pl.Series) -> tuple[pl.Series, pl.Series, dict[int, str]]:
-    """Each document on one line and without `_id`, which Elasticsearch refuses there; those ids; and failures."""
-    documents = documents.str.replace_all(r"[\r\n]", " ")  # JSON has line breaks only between tokens
-    ids = pl.Series(dtype=pl.String).extend_constant(None, len(documents))
-    rows = documents.str.contains('"_id"', literal=True).arg_true()
-    if rows.is_empty():
-        return documents, ids, {}
-    decoded, problems = decode_each(_decode_members, documents.gather(rows).to_list())
-    given = pl.Series(ID, [str(members.pop("_id", b"null"), "utf-8") if members else "null" for members in decoded])
-    usable = pl.when(~pl.col(ID).is_in(["null", '""'])).then(values.text(pl.col(ID)))
-    documents = documents.scatter(rows, [msgspec.json.encode(members).decode() for members in decoded])
-    ids = ids.scatter(rows, given.to_frame().select(usable).to_series())
-    return documents, ids, {rows[at]: reason for at, reason in problems.items()}
 
 
 def _made_ids(batch: Batch) -> pl.Series:

@@ -1,0 +1,49 @@
+"""A document's `_id`, which a batch keeps beside it, and which an event may also bring along inside."""
+
+import msgspec
+import polars as pl
+
+from streams.events import values
+from streams.events.batch import DOCUMENT, ID, Batch
+from streams.events.fields import decode_each
+
+_decode_members = msgspec.json.Decoder(dict[str, msgspec.Raw]).decode
+
+
+def documents_with_id(batch: Batch) -> pl.Series:
+    """Each document on one line, with `_id` first if the batch has `ID`. A delete stays null."""
+    given = _on_one_line(batch[DOCUMENT])
+    if ID not in batch.columns:
+        return given
+    documents, _, _ = without_id(given)  # of two, most readers would take the event's own
+    document, name = pl.lit(documents), pl.lit(batch[ID])
+    if documents.str.starts_with('{"').all() and not batch[ID].str.contains(r'["\\\x00-\x1f]').any():
+        # Nothing to escape or to trim, which saves half the work.
+        parts = [pl.lit('{"_id":"'), name, pl.lit('",'), document.str.strip_prefix("{")]
+    else:
+        parts = [
+            pl.lit('{"_id":'),
+            values.from_text(name),
+            document.str.replace(r"^\s*\{\s*", ",").str.replace("^,}", "}"),
+        ]
+    return pl.select(pl.coalesce(pl.concat_str(parts), pl.lit(given)).alias(DOCUMENT)).to_series()
+
+
+def without_id(documents: pl.Series) -> tuple[pl.Series, pl.Series, dict[int, str]]:
+    """Each document on one line and without an `_id` of its own; those ids; and failures."""
+    documents = _on_one_line(documents)
+    ids = pl.Series(dtype=pl.String).extend_constant(None, len(documents))
+    rows = documents.str.contains('"_id"', literal=True).arg_true()
+    if rows.is_empty():
+        return documents, ids, {}
+    decoded, problems = decode_each(_decode_members, documents.gather(rows).to_list())
+    given = pl.Series(ID, [str(members.pop("_id", b"null"), "utf-8") if members else "null" for members in decoded])
+    usable = pl.when(~pl.col(ID).is_in(["null", '""'])).then(values.text(pl.col(ID)))
+    documents = documents.clone().scatter(rows, [msgspec.json.encode(members).decode() for members in decoded])
+    ids = ids.scatter(rows, given.to_frame().select(usable).to_series())
+    return documents, ids, {rows[at]: reason for at, reason in problems.items()}
+
+
+def _on_one_line(documents: pl.Series) -> pl.Series:
+    """JSON has line breaks only between tokens."""
+    return documents.str.replace_all(r"[\r\n]\s*", "") if documents.str.contains("\n|\r").any() else documents
