@@ -79,4 +79,7 @@ def _with_times(rows: pl.DataFrame, clock: int) -> pl.DataFrame:
     if CLOCK in rows.columns and not rows[CLOCK].has_nulls():
         return rows
     lacking = [pl.lit(None, pl.Int64).alias(column) for column in (TIME, CLOCK) if column not in rows.columns]
-    return rows.with_columns(lacking).with_columns(pl.col(CLOCK).fill_null(clock))
+    # At the latest time that they may have, they cannot make a key look absent.
+    return rows.with_columns(lacking).with_columns(
+        pl.col(TIME).fill_null(pl.col(END) - 1), pl.col(CLOCK).fill_null(clock)
+    )
