@@ -1,5 +1,6 @@
 """A step partition: folds its shuffle's rows, follows its senders' clocks, and passes on what the step emits."""
 
+import sys
 from collections.abc import Sequence
 
 import polars as pl
@@ -9,13 +10,14 @@ from streams.events.batch import CLOCK, END, NEVER, OFFSET, ORIGIN, Batch
 from streams.flow import frames
 from streams.flow.clock import StepClock
 from streams.flow.frames import Pace, Signal
+from streams.flow.inbox import Inbox
 from streams.flow.router import Records, Router
 from streams.flow.task import Host, Task
 from streams.pipeline.loading import stream_name
 from streams.pipeline.nodes import StepNode
-from streams.state.segments import unpack
 from streams.state.store import Store
 from streams.steps.contract import Moment
+from streams.steps.stride import Stride
 
 
 class StepTask(Task):
@@ -35,7 +37,8 @@ class StepTask(Task):
             output: Router(host.pipeline, stream_name(node.name, output), self.report_of, host.record_limits)
             for output in node.outputs
         }
-        self._sliced = self._unfinished = False
+        self._inbox, self._stride = Inbox(self.progress), Stride()
+        self._sliced = self._unfinished = self._left_some = False
         self._took_bytes = 0
 
     @property
@@ -43,36 +46,48 @@ class StepTask(Task):
         return super().held_bytes + self._took_bytes + sum(router.held_bytes for router in self._routers.values())
 
     @property
+    def full(self) -> bool:
+        return self._inbox.full
+
+    @property
     def working(self) -> bool:
-        return self._unfinished or self.progress.clock < self.clock.time
+        return self._unfinished or bool(self._inbox) or self.progress.clock < self.clock.time
 
     @property
     def needs_checkpoint(self) -> bool:
-        return self._sliced
+        return self._sliced or self._left_some
 
-    def receive(self, messages: Sequence[bytes], next_offset: int) -> None:
-        self.progress.offset = next_offset
-        received = [frames.decode(message, self.node.fingerprint, self.node.name) for message in messages]
-        if parts := [unpack(frame.rows) for frame in received if frame.rows]:
-            rows = parts[0] if len(parts) == 1 else pl.concat(parts, how="diagonal_relaxed")
-            self._took_bytes += int(rows.estimated_size())
-            self.shard.take(rows, Moment(self.clock.time, self.host.wall()))
-        if received:
-            due = self.shard.due()
-            for frame in received:
-                if frame.signal:
-                    self.clock.hear(frame.signal, due)
-            self.clock.settle()
-            self.changed = True
-        self._pass_on()
+    def receive(self, messages: Sequence[bytes], offsets: Sequence[int], next_offset: int) -> None:
+        received = (frames.decode(message, self.node.fingerprint, self.node.name) for message in messages)
+        self._inbox.add(received, offsets, next_offset)
+        self._take()
 
     def turn(self) -> None:
+        self._take()
         if not self._sliced:
             reached = self.shard.advance(Moment(self._next_stop(), self.host.wall()))
             self._sliced = self._unfinished = reached < self.clock.time
             self._pass_on()
             self.changed |= self._sliced or reached > self.progress.clock or bool(self.store.changes)
             self.progress.clock = max(self.progress.clock, reached)
+
+    def _take(self) -> None:
+        """Folds as much as one checkpoint should hold. Any rest waits for the next."""
+        if self._left_some or not self._inbox:
+            return
+        parts, signals = self._inbox.take(self._stride.rows if self.node.step.runs_script else sys.maxsize)
+        if parts:
+            rows = parts[0] if len(parts) == 1 else pl.concat(parts, how="diagonal_relaxed")
+            self._took_bytes += int(rows.estimated_size())
+            now = Moment(self.clock.time, self.host.wall())
+            self.shard.take(rows, now)
+            self._stride.note(rows.height, self.host.wall() - now.wall)
+        due = self.shard.due()
+        for signal in signals:
+            self.clock.hear(signal, due)
+        self.clock.settle()
+        self._pass_on()
+        self.changed, self._left_some = True, bool(self._inbox)
 
     def _next_stop(self) -> int:
         """The end of an input only closes what is open, so all that fell due up to its last event comes first."""
@@ -112,7 +127,7 @@ class StepTask(Task):
         speaks = self.changed
         self.shard.flush()
         self._pass_on()
-        self._sliced, self._took_bytes = False, 0
+        self._sliced, self._left_some, self._took_bytes = False, False, 0
         self.progress.due = self.shard.due()
         idle = self.clock.idle and not self.working and self.progress.due is None
         records = []

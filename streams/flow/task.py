@@ -29,6 +29,8 @@ class Progress(msgspec.Struct):
     fingerprint: int | None = None
     topic_id: str | None = None
     offset: int | None = None
+    begun: tuple[int, int] | None = None
+    """The offset of a frame that a step has folded in part, and how many of its rows."""
     clock: int = NEVER
     stamp: int = 0
     """The last version given to an output."""

@@ -104,10 +104,7 @@ class Runner:
 
     def _serve(self, task: StepTask | SinkTask) -> None:
         if messages := self._queues.pop((task.node.topic, task.partition), None):
-            if isinstance(task, StepTask):
-                task.receive(messages, 0)
-            else:
-                task.receive(messages, [0] * len(messages), 0)
+            task.receive(messages, [0] * len(messages), 0)
         task.turn()
         self._commit(task)
 

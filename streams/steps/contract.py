@@ -111,6 +111,8 @@ class Step(ABC):
     """Whether a result replaces, or updates the fields of, an earlier one with its `_id`."""
     takes_deletes: ClassVar[bool] = False
     """Set by a sink's stage that passes deletes on."""
+    runs_script: bool = False
+    """Whether `Shard.take` may need a second for each row, and so must be given only a few at a time."""
     identity: Collection[Path] = ()
     """Fields that every update with one `_id` has, with the same value."""
     partitions: ClassVar[int | None] = None

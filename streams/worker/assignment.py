@@ -74,9 +74,7 @@ class Assignment:
                 if gathering.tombstones:
                     task.report_of(task.node.name).count("tombstones", gathering.tombstones)
                 task.receive(gathering.messages(self._host.wall()), next_offset)
-            case StepTask():
-                task.receive(gathering.values, next_offset)
-            case SinkTask():
+            case StepTask() | SinkTask():
                 task.receive(gathering.values, gathering.offsets.tolist(), next_offset)
 
     def beat(self, survey: Survey) -> None:

@@ -32,7 +32,7 @@ class Aggregate(Step):
         if isinstance(window, Session):
             self._place[ENDS] = window.end_when.holds() if window.end_when else pl.lit(False)
             read.update(window.end_when.paths if window.end_when else ())
-        self.paths = {*group_by, *read}
+        self.paths, self.runs_script = {*group_by, *read}, not formula.mergeable
         # The fields are shipped for a dead letter, which gets those of the group from the key.
         fields = sorted(path.name for path in read if path not in group_by)
         times = [TIME, CLOCK] if plan.reads_events else [TIME]

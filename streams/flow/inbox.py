@@ -1,0 +1,62 @@
+"""The frames that a step partition has read and not yet folded."""
+
+from collections import deque
+from collections.abc import Iterable
+
+import polars as pl
+
+from streams.flow.frames import Frame, Signal
+from streams.flow.task import Progress
+from streams.state.segments import unpack
+
+TAKE_BYTES = 64 * 2**20  # unpacked: rows that are alike swell a hundredfold
+QUEUE_BYTES = 8 * 2**20  # packed
+
+
+class Inbox:
+    """Keeps `progress` at the first row that has not been taken, which may be inside a frame."""
+
+    def __init__(self, progress: Progress) -> None:
+        self._progress = progress
+        self._frames: deque[tuple[Frame, int]] = deque()
+        self._bytes = self._next_offset = 0
+
+    def __bool__(self) -> bool:
+        return bool(self._frames)
+
+    @property
+    def full(self) -> bool:
+        return self._bytes > QUEUE_BYTES
+
+    def add(self, frames: Iterable[Frame], offsets: Iterable[int], next_offset: int) -> None:
+        for frame, offset in zip(frames, offsets, strict=True):
+            self._frames.append((frame, offset))
+            self._bytes += len(frame.rows)
+        self._next_offset = next_offset
+        self._note_offset()
+
+    def take(self, most_rows: int) -> tuple[list[pl.DataFrame], list[Signal]]:
+        """The oldest rows, and the signals that came with or before them."""
+        parts: list[pl.DataFrame] = []
+        signals, size = [], 0.0
+        while self._frames and size < TAKE_BYTES:
+            frame, offset = self._frames[0]
+            if frame.rows:
+                if not most_rows:
+                    break
+                rows, begun = unpack(frame.rows), self._progress.begun
+                first = begun[1] if begun and begun[0] == offset else 0
+                parts.append(part := rows.slice(first, most_rows))
+                most_rows, size = most_rows - part.height, size + part.estimated_size()
+                if first + part.height < rows.height:
+                    self._progress.begun = offset, first + part.height
+                    break
+                self._progress.begun = None
+            self._frames.popleft()
+            self._bytes -= len(frame.rows)
+            signals += [frame.signal] if frame.signal else []
+        self._note_offset()
+        return parts, signals
+
+    def _note_offset(self) -> None:
+        self._progress.offset = self._frames[0][1] if self._frames else self._next_offset
