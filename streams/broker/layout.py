@@ -28,6 +28,8 @@ class Entry(msgspec.Struct):
     """Where a source's partitions start. One that was added later starts at its beginning."""
     topic_id: str | None = None
     """The source topic to which `starts` applies."""
+    letters: dict[int, int] = {}
+    """Where the dead letters ended when the source was rewound. Replaying earlier ones could count an event twice."""
 
 
 def read_layout(cluster: Cluster, pipeline: Pipeline) -> dict[str, Entry]:

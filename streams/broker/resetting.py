@@ -61,6 +61,9 @@ class Reset:
             cluster.create({layout_topic(self.pipeline): (1, TABLE)})
             sources = self.pipeline.sources.values()
             starts = {source.changelog: source_entry(cluster, source, self.start) for source in sources}
+            letters = cluster.ends(cluster.places(self.pipeline.dead_letters))
+            for entry in starts.values():
+                entry.letters = {place.partition: end for place, end in letters.items()}
             write_layout(cluster, self.pipeline, starts)
             cluster.delete(starts)
         cluster.delete(topic for changelog, entry in self.dropped.items() for topic in (changelog, entry.topic))

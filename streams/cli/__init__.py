@@ -17,6 +17,7 @@ COMMANDS = (
     "tail",
     "validate",
     "test",
+    "dlq",
     "cleanup",
     "status",
     "reset",

@@ -5,8 +5,8 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from streams.cli.terminal import printable
 from streams.events.errors import Mistake
+from streams.worker.logs import printable
 
 if TYPE_CHECKING:
     from streams.cases.loading import Case

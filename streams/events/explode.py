@@ -10,7 +10,7 @@ import numpy as np
 import polars as pl
 
 from streams.events import values
-from streams.events.batch import RAW, Batch
+from streams.events.batch import ELEMENT, RAW, Batch
 from streams.events.edits import Names, replace
 from streams.events.fields import with_fields
 from streams.events.paths import Path
@@ -54,6 +54,7 @@ def explode(batch: Batch, path: Path, wanted: Collection[Path], report: Report) 
         small = (batch[RAW].bin.size().fill_null(0).to_numpy() * sizes <= MOST_ORIGINAL_BYTES) | (sizes == 1)
         batch = batch.with_columns(pl.when(pl.Series(small)).then(RAW))
     events = batch.with_columns(outsides)[np.repeat(np.arange(len(sizes)), sizes)]
+    events = events.hstack([pl.Series(ELEMENT, np.arange(events.height) - np.repeat(sizes.cumsum() - sizes, sizes))])
     listless = events[path.name].is_null()
     events = events.with_columns(values.column(list(chain.from_iterable(lists)), path.name))
     events = events.with_columns(_filled(pl.col(outside.name), path.value).alias(outside.name) for outside in outsides)

@@ -8,7 +8,7 @@ from typing import Any
 import msgspec
 import polars as pl
 
-from streams.events.batch import DOCUMENT, OFFSET, ORIGIN, RAW, TIME, Batch
+from streams.events.batch import DOCUMENT, ELEMENT, ID, KEY, OFFSET, ORIGIN, RAW, TIME, UNSHAPED, Batch
 
 LETTER_VERSION = 1
 LONGEST_REASON = 1000
@@ -26,6 +26,13 @@ class DeadLetter(msgspec.Struct, omit_defaults=True):
     """In place of `original` when the bytes are not UTF-8."""
     fields: dict[str, Any] | None = None
     """What was read, when the original is no longer at hand."""
+    element: int | None = None
+    """Which element of an exploded list it is about."""
+    shaped: bool = False
+    """`original` is the event as the step had it, not a source's message."""
+    id: str | None = None
+    key: str | None = None
+    """The `_id` and the group that such an event had."""
 
 
 @dataclass
@@ -62,13 +69,14 @@ class Report:
         if "topic" in origin or "file" in origin:
             origin["offset" if "topic" in origin else "line"] = row.get(OFFSET)
         letter = DeadLetter(LETTER_VERSION, self.name, reason[:LONGEST_REASON], origin, row.get(TIME))
+        letter.element = row.get(ELEMENT)
         if (raw := row.get(RAW)) is not None:
             try:
                 letter.original = raw.decode()
             except UnicodeDecodeError:
                 letter.original_base64 = b64encode(raw).decode()
-        elif row.get(DOCUMENT) is not None:
-            letter.original = row[DOCUMENT]
+        elif document := row.get(DOCUMENT) or row.get(UNSHAPED):
+            letter.original, letter.shaped, letter.id, letter.key = document, True, row.get(ID), row.get(KEY)
         else:
             letter.fields = {name: msgspec.Raw(text) for name, text in row.items() if name[0] == "." and text}
         return letter

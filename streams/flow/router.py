@@ -6,7 +6,7 @@ from typing import NamedTuple
 import polars as pl
 
 from streams.events import values
-from streams.events.batch import DOCUMENT, ID, KEY, OFFSET, ORIGIN, RAW, VERSION, Batch
+from streams.events.batch import DOCUMENT, ID, KEY, OFFSET, ORIGIN, RAW, UNSHAPED, VERSION, Batch
 from streams.events.fields import with_fields
 from streams.events.keys import partition_of
 from streams.events.paths import ORIGIN_FIELDS, Path
@@ -85,6 +85,8 @@ class Router:
         return batch
 
     def _shape(self, reader: StepNode | SinkNode, batch: Batch, report: Outputs) -> Batch:
+        if DOCUMENT in batch.columns and RAW not in batch.columns:
+            batch = batch.hstack([batch[DOCUMENT].alias(UNSHAPED)])
         if DOCUMENT not in batch.columns or not batch[DOCUMENT].has_nulls():
             return reader.shaping.shape(batch, reader.work.paths, report)
         # A delete has no fields to judge. Only a sink can act on one, and must get it whatever its `where` says.

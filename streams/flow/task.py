@@ -155,4 +155,6 @@ def encoded_letter(letter: DeadLetter) -> bytes:
     if len(encoded) < LARGEST_RECORD - RECORD_OVERHEAD:
         return encoded
     reason = f"{letter.reason} (too large to copy here; it is still at its origin)"
-    return msgspec.json.encode(DeadLetter(letter.version, letter.step, reason, letter.origin, letter.time))
+    return msgspec.json.encode(
+        DeadLetter(letter.version, letter.step, reason, letter.origin, letter.time, element=letter.element)
+    )

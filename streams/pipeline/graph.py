@@ -54,6 +54,13 @@ class Pipeline:
         bare.steps, bare.sinks = {name: self.steps[name] for name in self.file.steps}, {}
         return bare
 
+    def with_only(self, reader: StepNode | SinkNode) -> Self:
+        """For sending events to one step or sink alone."""
+        narrow = copy(self)
+        narrow.steps = {name: node for name, node in self.steps.items() if node is reader}
+        narrow.sinks = {name: node for name, node in self.sinks.items() if node is reader}
+        return narrow
+
     @property
     def queues(self) -> list[StepNode | SinkNode]:
         """The nodes that read a topic of the pipeline's own."""

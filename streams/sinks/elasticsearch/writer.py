@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 import msgspec
 import polars as pl
 
-from streams.events.batch import DOCUMENT, KEY, TIME, VERSION
+from streams.events.batch import DOCUMENT, ID, KEY, TIME, VERSION
 from streams.events.errors import Outage
 from streams.events.report import Report
 from streams.sinks.connection import Connection
@@ -63,7 +63,7 @@ class ElasticsearchWriter(Writer):
         while len(progress.settled) < rows.height:
             for documents in _requests(self._next_documents(numbered)):
                 self._send(documents)
-        report.screen_rows(rows, progress.problems)
+        report.screen_rows(rows.hstack([rows[KEY].alias(ID)]), progress.problems)
         if progress.overwrites:
             report.count("overwrites", progress.overwrites)
         self._progress = Progress(pl.DataFrame())

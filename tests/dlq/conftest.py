@@ -1,0 +1,1 @@
+from tests.cases.conftest import on_kafka  # noqa: F401
