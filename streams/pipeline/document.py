@@ -43,7 +43,10 @@ class Document:
             # The error's own text quotes the line, which may hold a password.
             line = error.problem_mark.line + 1 if error.problem_mark else 1
             hint = "; inside {…} or […], put a value with ${…} or [0] in quotes" if "flow" in str(error.context) else ""
-            raise Mistake(f"{self.file}:{line}: not valid YAML: {error.problem}{hint}") from None
+            problem = str(error.problem)
+            if re.search(r"\b(alias|tag)\b", problem):  # the name that it quotes may be a password too
+                problem = "put a value that starts with * or ! in quotes, unless it names an earlier &anchor"
+            raise Mistake(f"{self.file}:{line}: not valid YAML: {problem}{hint}") from None
         except YAMLError:
             raise Mistake(f"{self.file}: not valid YAML: it holds control characters") from None
         except RecursionError:

@@ -96,3 +96,10 @@ def test_a_file_saved_by_windows_loads_and_a_missing_one_is_named(tmp_path):
     assert Pipeline.load(tmp_path / "p.yaml").name == "fleet"
     with pytest.raises(Mistake, match=r"none\.yaml: No such file"):
         Pipeline.load(tmp_path / "none.yaml")
+
+
+@pytest.mark.parametrize("password", ["*hunter2", "!hunter2", "!hunter2!x", "!!hunter2"])
+def test_a_password_that_yaml_takes_for_an_alias_or_a_tag_is_not_repeated(password):
+    with pytest.raises(Mistake, match="in quotes") as raised:
+        Pipeline.parse(f"{GOOD}kafka:\n  options:\n    sasl.password: {password}\n")
+    assert "hunter2" not in str(raised.value)
