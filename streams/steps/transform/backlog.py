@@ -7,7 +7,7 @@ import polars as pl
 from streams.state.segments import Segments
 from streams.state.store import Store
 
-OLDER, NEWER = 0, 1
+REST, OLDER, NEWER = -1, 0, 1
 MOST_NEWER = 64
 """That many small segments are combined, which matters with a long `frequency`."""
 SLICE_ROWS, SLICE_BYTES = 50_000, 16 * 2**20
@@ -32,8 +32,15 @@ class Backlog:
         if self._segments.count(NEWER) >= MOST_NEWER:
             self._segments.append(OLDER, self._shrink(pl.concat(self._take_saved(NEWER, 0))))
 
-    def take(self) -> pl.DataFrame:
-        """The oldest changes: as many as one checkpoint should handle."""
+    def take(self, most: int | None = None) -> pl.DataFrame:
+        """The oldest changes: as many as one checkpoint should handle, or `most`."""
+        changes = pl.concat(rest) if (rest := self._segments.take(REST)) else self._take_slice()
+        if most is None or changes.height <= most:
+            return changes
+        self._segments.append(REST, changes[most:])
+        return changes[:most]
+
+    def _take_slice(self) -> pl.DataFrame:
         frames: list[pl.DataFrame] = []
         for age in (OLDER, NEWER):
             frames += self._take_saved(age, sum(map(len, frames)))

@@ -7,6 +7,7 @@ import polars as pl
 from streams.events.batch import CLOCK, DOCUMENT, END, ID, KEY, NEVER, TIME
 from streams.state.store import Store
 from streams.steps.contract import RESULTS, Moment, Outputs, Shard
+from streams.steps.stride import Stride
 from streams.steps.transform.backlog import SLICE_ROWS, Backlog, Shrink
 from streams.steps.transform.entities import Entities, Sweep, Timers, ids_of
 from streams.steps.transform.recipe import SERIAL, Attempt, Recipe
@@ -38,12 +39,18 @@ class TransformShard(Shard):
         self._clock = NEVER
         """The step's clock, but never `END`, which fires no retention."""
         self._last_round: int | None = None
+        self._stride = Stride()
+        self._running: tuple[int, int] | None = None
+        """The rows of the last slice and when it began, until the next call shows how long it took."""
 
     def take(self, rows: pl.DataFrame, now: Moment) -> None:
         self._backlog.add(rows)
 
     def advance(self, now: Moment) -> int:
         self._sightings.review(self._out, now)
+        if self._running:
+            (rows, began), self._running = self._running, None
+            self._stride.note(rows, now.wall - began)
         if now.clock != END:
             self._clock = now.clock
             if self._last_round is not None and 0 <= now.wall - self._last_round < self._frequency:
@@ -51,7 +58,8 @@ class TransformShard(Shard):
         if not self._has_work():
             return now.clock
         if self._backlog:
-            changes = self._backlog.take()
+            changes = self._backlog.take(self._stride.rows if self._recipe.scripted else None)
+            self._running = changes.height, now.wall
             self._revise(ids_of(changes[KEY].unique()).sort(), changes)
         # The backlog goes first, since it may hold the event that keeps an entity alive.
         if not self._backlog and self._timers.are_due(self._clock):

@@ -144,6 +144,14 @@ def test_an_event_that_makes_a_script_throw_is_a_dead_letter_and_counts_in_no_ag
         assert run.counts("t")["dead_letters"] == 2
 
 
+def test_a_script_gets_a_few_events_before_the_first_checkpoint_and_the_rest_in_order():
+    scripts = {"init_script": "state.seen = []", "map_script": "state.seen.add(doc['v'].value)"}
+    metric = {"scripted_metric": scripts | {"combine_script": "state.seen", "reduce_script": "states[0]"}}
+    with start(pivot=by_key(m=metric)) as run:
+        run.send("in", [event(v=v) for v in range(100)])
+        assert [document["m"] for document in run.output("t")] == [list(range(end)) for end in (8, 72, 100)]
+
+
 def test_a_script_that_fails_on_an_entity_gives_null_and_loses_no_event():
     with start(pivot=by_key(m=scripted("state.n++", "6 / (states[0] - 1)"))) as run:
         for _ in range(2):
