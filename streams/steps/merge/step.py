@@ -80,6 +80,7 @@ class Merge(Step):
         parts = self._dated(parts.hstack(events[parts[ROW]]))
         if parts[PROBLEM].null_count() < parts.height:
             problems = dict(parts.select(ROW, PROBLEM).drop_nulls().iter_rows()) | problems
+        if problems:
             parts = parts.filter(~pl.col(ROW).is_in(list(problems)))
         out.screen_rows(batch, problems)
         return self._patches(parts) if parts.height else parts

@@ -193,3 +193,12 @@ def test_adsb_messages_give_one_document_for_each_aircraft_and_second(data):
     run.finish()
     assert not run.dead_letters
     assert {each.pop("_id"): each for each in run.documents("aircraft")} == adsb.expected_documents(adsb.messages(data))
+
+
+def test_a_message_with_wrong_samples_makes_no_document_when_it_is_the_batchs_only_fault():
+    run = Run(Pipeline.parse("{name: t, sources: {a: {}}, steps: {m: {type: merge, input: a}}}"))
+    good = {"reg": "A", "computeDate": 0, "msg_id": 1, "samples": [{"name": "s", "value": 1}]}
+    run.send("a", [good, good | {"msg_id": 2, "samples": 5}, good | {"reg": "B", "samples": [{}]}])
+    run.finish()
+    assert [(document["fwot"], document["msg_id"]) for document in run.output("m")] == [("A", 1)]
+    assert len(run.dead_letters) == 2
