@@ -104,15 +104,23 @@ class Router:
 
 def _within(limit: int, rows: pl.DataFrame, report: Outputs) -> pl.DataFrame:
     """The broker would refuse the whole checkpoint, for ever, over one record that is too large."""
-    sizes = [
-        pl.col(name).cast(pl.Binary).bin.size() for name, kind in rows.schema.items() if kind in (pl.String, pl.Binary)
-    ]
+    sizes = [_size(pl.col(name), kind) for name, kind in rows.schema.items()]
     large = rows.select(pl.sum_horizontal(sizes) > limit).to_series()
     if not large.any():
         return rows
     rejected = rows.filter(large).rename({VALUE: RAW} if rows.schema.get(VALUE) == pl.Binary else {})
     report.screen(rejected, pl.lit(f"larger than the {limit:,} bytes that its topic takes"))
     return rows.filter(~large)
+
+
+def _size(value: pl.Expr, kind: object) -> pl.Expr:
+    if isinstance(kind, pl.List):
+        return value.list.eval(_size(pl.element(), kind.inner)).list.sum()
+    if isinstance(kind, pl.Struct):
+        return pl.sum_horizontal(_size(value.struct.field(field.name), field.dtype) for field in kind.fields)
+    return (
+        value.cast(pl.Binary).bin.size() if kind in (pl.String, pl.Binary) else value.is_not_null().cast(pl.UInt32) * 8
+    )
 
 
 def _by_partition(rows: pl.DataFrame, partitions: int) -> dict[int, pl.DataFrame]:

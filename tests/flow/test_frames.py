@@ -41,3 +41,22 @@ def test_a_record_too_large_for_its_topic_is_a_dead_letter_and_its_neighbours_pa
     assert [value for _, value in run.records["out"]] == [b'{"n":1}', b'{"n":3}']
     (letter,) = run.dead_letters
     assert (letter["step"], len(letter["original"])) == ("out", 100_008)
+
+
+def test_the_lists_in_a_row_count_towards_its_size():
+    step = "{type: aggregate, input: a, window: {type: tumbling, interval: 1m}, evaluate: distribution_concatenation}"
+    run = Run(Pipeline.parse(f"{{name: t, sources: {{a: {{}}}}, steps: {{s: {step}}}}}"))
+    run._runner.host.record_limits["t.s.shuffle"] = 140_000  # takes the text of the samples, but not their list too
+    values = [{"type": "distribution", "value": {"samples": [{"value": 1, "rate": 1}] * n}} for n in (1, 5000)]
+    run.send("a", [{"name": "m", "value": value} for value in values])
+    run.finish()
+    assert [result["metadata"]["aggregate"]["event_count"] for result in run.output("s")] == [1]
+    assert [letter["origin"]["offset"] for letter in run.dead_letters] == [1]
+
+
+def test_an_event_whose_patch_would_not_fit_in_the_shuffle_is_a_dead_letter():
+    run = Run(Pipeline.parse("{name: t, sources: {a: {}}, steps: {m: {type: merge, input: a}}}"))
+    run.send("a", [{"reg": "A", "computeDate": 0, "samples": {"s": text}} for text in ("x" * 9 * 2**20, "small")])
+    run.finish()
+    assert [document["s"] for document in run.output("m")] == ["small"]
+    assert [letter["origin"]["offset"] for letter in run.dead_letters] == [0]
