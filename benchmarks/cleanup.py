@@ -75,7 +75,7 @@ def main():
                 start = time.perf_counter()
                 contender(audits)
                 seconds.append(time.perf_counter() - start)
-                assert audits.rows().keys() == audits.documents(sources=False).keys() == audits.survivors
+                assert audits.row_ids() == audits.document_ids() == audits.survivors
                 print(
                     f"{contender.__name__}: {len(audits.duplicates):,} of {options.rows:,} rows in {seconds[-1]:.1f} s"
                 )

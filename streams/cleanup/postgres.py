@@ -11,6 +11,7 @@ from psycopg.conninfo import conninfo_to_dict, make_conninfo
 
 from streams.cleanup.contract import PAGE_ROWS, Access, Duplicate, Fate, Page, RowStore, Span
 from streams.cleanup.tables import Database, describe
+from streams.events import values
 from streams.events.errors import Failure, Mistake
 from streams.events.paths import Path
 from streams.events.settings import DAY
@@ -20,6 +21,9 @@ SESSION = """SET TimeZone = 'UTC'; SET DateStyle = 'ISO, YMD'; SET IntervalStyle
 SET extra_float_digits = 3; SET lock_timeout = '60s'; SET row_security = off"""
 ROW = "ROW(stored.*)::text"
 VERSION = f"hashtextextended({ROW}, 0)::text"
+# Lists travel as JSON, since psycopg escapes the items of an array one by one in Python.
+GIVEN = "jsonb_array_elements($1::jsonb) WITH ORDINALITY AS given(place, at)"
+UNCHANGED = f"{VERSION} = given.place ->> 0"
 ATTEMPTS = 10
 
 
@@ -84,46 +88,38 @@ class TableRows(RowStore):
     def restore(self, duplicates: Sequence[Duplicate]) -> int:
         table, originals = self._table, [duplicate.original for duplicate in duplicates]
         columns = ", ".join(column.quoted for column in table.columns if not column.generated)
-        rows = f"SELECT {columns} FROM unnest($1::text[]::{table.quoted}[])"
+        rows = f"SELECT {columns} FROM unnest(ARRAY(SELECT json_array_elements_text($1::json))::{table.quoted}[])"
         with self._explained(), self._database.transaction():
             insert = f"INSERT INTO {table.quoted} ({columns}) OVERRIDING SYSTEM VALUE {rows} ON CONFLICT DO NOTHING"
-            self._database.execute(insert, [originals])
+            self._database.execute(insert, [values.encode(originals)])
             present = self._look_up([duplicate.place for duplicate in duplicates], ROW)
         return sum(present.get(row) == original for row, original in enumerate(originals))
 
     def _delete(self, duplicates: Sequence[Duplicate]) -> list[Fate]:
         survivors = list({duplicate.survivor for duplicate in duplicates})
-        same = self._look_up(survivors, f"{VERSION} = given.version")
+        same = self._look_up(survivors, UNCHANGED)
         standing = {survivors[at] for at in same if same[at]}
         fates = [Fate.GONE if duplicate.survivor in standing else Fate.ORPHANED for duplicate in duplicates]
         if not (rows := [row for row, fate in enumerate(fates) if fate == Fate.GONE]):
             return fates
         places = [duplicates[row].place for row in rows]
         self._refuse_if_referred_to(places)
-        given, matches, arrays = self._given(places, [duplicates[row].original for row in rows])
-        query = f"DELETE FROM {self._table.quoted} stored USING {given} WHERE {matches} AND {ROW} = given.version"
-        for (at,) in self._database.execute(f"{query} RETURNING given.at - 1", arrays):
+        query = f"DELETE FROM {self._table.quoted} stored USING {GIVEN} WHERE {self._is_given} AND {UNCHANGED}"
+        for (at,) in self._database.execute(f"{query} RETURNING given.at - 1", [_as_array(places)]).fetchall():
             fates[rows[at]] = Fate.DELETED
         if spared := [row for row in rows if fates[row] != Fate.DELETED]:
             for at in self._look_up([duplicates[row].place for row in spared], "true"):
                 fates[spared[at]] = Fate.CHANGED
         return fates
 
-    def _given(self, places: list[str], versions: list[str] | None = None) -> tuple[str, str, list[list[str]]]:
-        """A relation made of the places, the condition that joins it to the table, and its parameters."""
-        hashes, *parts = map(list, zip(*map(msgspec.json.decode, places), strict=True))
-        arrays = ", ".join(f"${at + 1}::text[]" for at in range(len(parts) + 1))
-        names = ", ".join(f"key{at}" for at in range(len(parts)))
-        matches = [
-            f"stored.{column.quoted} = given.key{at}::{column.type}" for at, column in enumerate(self._table.key)
-        ]
-        given = f"unnest({arrays}) WITH ORDINALITY AS given(version, {names}, at)"
-        return given, " AND ".join(matches), [versions or hashes, *parts]
+    @property
+    def _is_given(self) -> str:
+        key = enumerate(self._table.key, 1)
+        return " AND ".join(f"stored.{column.quoted} = (given.place ->> {at})::{column.type}" for at, column in key)
 
     def _look_up(self, places: list[str], what: str) -> dict[int, object]:
-        given, matches, arrays = self._given(places)
-        query = f"SELECT given.at - 1, {what} FROM {given} JOIN {self._table.quoted} stored ON {matches}"
-        return dict(self._database.execute(query, arrays).fetchall())
+        query = f"SELECT given.at - 1, {what} FROM {GIVEN} JOIN {self._table.quoted} stored ON {self._is_given}"
+        return dict(self._database.execute(query, [_as_array(places)]).fetchall())
 
     def _refuse_if_referred_to(self, places: list[str]) -> None:
         """Even where the key would cascade: the rows that it took or changed would not be in the journal."""
@@ -161,6 +157,10 @@ class TableRows(RowStore):
             yield
         except psycopg.Error as error:
             raise Failure(f"PostgreSQL: {error.diag.message_primary or str(error).splitlines()[0]}") from None
+
+
+def _as_array(places: list[str]) -> str:
+    return f"[{','.join(places)}]"
 
 
 def _parsed(dsn: str) -> dict[str, str]:

@@ -43,11 +43,15 @@ class _Hit(msgspec.Struct, rename="_{}".format, gc=False):
     source: msgspec.Raw = msgspec.Raw(b"null")
 
 
+class _Hits(msgspec.Struct):
+    hits: list[_Hit]
+
+
 class _Scroll(msgspec.Struct, rename={"id": "_scroll_id", "shards": "_shards"}):
     shards: dict[str, Any]
     timed_out: bool
+    hits: _Hits
     id: str | None = None
-    hits: dict[str, list[_Hit]] = {}
 
 
 class _Found(msgspec.Struct, rename={"sequence": "_seq_no", "term": "_primary_term", "source": "_source"}, gc=False):
@@ -58,9 +62,10 @@ class _Found(msgspec.Struct, rename={"sequence": "_seq_no", "term": "_primary_te
     error: Any = None
 
 
-class _Item(msgspec.Struct, gc=False):
+class _Item(msgspec.Struct, rename={"index": "_index"}, gc=False):
     status: int
     error: Any = None
+    index: str = ""
 
 
 _place = msgspec.json.Decoder(_Place).decode
@@ -85,10 +90,12 @@ class SearchRows(RowStore):
         with closing(self._connection):
             self._unblocker.restore()
             found = {index.name: index for index in find_indices(self._connection, self._pattern)}
-            if access in (Access.RESUME, Access.UNDO):
-                self._indices = {name: self._as_journaled(found, name, journaled[name], access) for name in journaled}
-            else:
-                self._indices = self._usable(found)
+            self._indices = {name: self._as_journaled(found, name, journaled[name], access) for name in journaled}
+            if not found and access in (Access.REPORT, Access.APPLY):
+                raise Mistake(f"no index matches {self.title}")
+            # A resumed run needs the others too: one may hold only survivors.
+            if found and access != Access.UNDO:
+                self._indices |= self._usable(found)
             blocked = [index for index in self._indices.values() if index.obstacle]
             with self._unblocker.lifted([each for each in blocked if access != Access.REPORT or not each.readable]):
                 yield
@@ -102,11 +109,12 @@ class SearchRows(RowStore):
         query = {"bool": {"filter": [{"terms": {"_index": list(self._indices)}}, *self._near(span)]}}
         size = min(PAGE_ROWS, *(index.largest_page for index in self._indices.values()))
         first = {"query": query, "size": size, "sort": ["_doc"], "seq_no_primary_term": True}
-        parts = f"scroll={KEEP_ALIVE}&filter_path=_scroll_id,_shards,timed_out,hits.hits"
+        # With a `filter_path` the server would write each `_source` anew, and round its numbers.
+        parts = f"scroll={KEEP_ALIVE}"
         scroll = self._scroll(self._connection.request("POST", f"{self._all('_search')}&{parts}", first))
         try:
             with ThreadPoolExecutor(1) as ahead:
-                while hits := scroll.hits.get("hits"):
+                while hits := scroll.hits.hits:
                     coming = ahead.submit(
                         self._connection.request, "POST", f"/_search/scroll?{parts}", {"scroll_id": scroll.id}
                     )
@@ -132,8 +140,8 @@ class SearchRows(RowStore):
         found = zip(survivors.items(), self._get(list(survivors.values())), strict=True)
         standing = {text for (text, place), now in found if (now.sequence, now.term) == (place.sequence, place.term)}
         places = {row: _place(each.place) for row, each in enumerate(duplicates) if each.survivor in standing}
-        statuses = self._bulk(list(map(_deletion, places.values())))
-        refused = [row for row, status in zip(places, statuses, strict=True) if status != 200]
+        items = self._bulk(list(map(_deletion, places.values())))
+        refused = [row for row, item in zip(places, items, strict=True) if item.status != 200]
         fates = [Fate.DELETED if row in places else Fate.ORPHANED for row in range(len(duplicates))]
         for row, now in zip(refused, self._get([places[row] for row in refused]), strict=True):
             fates[row] = Fate.CHANGED if now.found else Fate.GONE
@@ -143,23 +151,27 @@ class SearchRows(RowStore):
         places = [_place(duplicate.place) for duplicate in duplicates]
         # In JSON a line break is only ever white space, and in a bulk request it would end the document.
         sources = [duplicate.original.replace("\n", " ").encode() for duplicate in duplicates]
-        targets = (place._replace(name=self._indices[place.name].data_stream or place.name) for place in places)
-        actions = [
-            b"%b\n%b\n" % (encode({"create": to.address}), doc) for to, doc in zip(targets, sources, strict=True)
-        ]
-        taken = [row for row, status in enumerate(self._bulk(actions)) if status == CONFLICT]
-        present = self._get([places[row] for row in taken], sources=True)
+        # A data stream writes to its newest index, where a row that still stands in an older one would be no conflict.
+        streamed = [row for row, place in enumerate(places) if self._indices[place.name].data_stream]
+        found = zip(streamed, self._get([places[row] for row in streamed]), strict=True)
+        taken = {row: places[row] for row, now in found if now.found}
+        missing = [row for row in range(len(places)) if row not in taken]
+        items = self._bulk([self._creation(places[row], sources[row]) for row in missing])
+        for row, item in zip(missing, items, strict=True):
+            if item.status == CONFLICT:
+                taken[row] = places[row]._replace(name=item.index)
+        present = zip(taken, self._get(list(taken.values()), sources=True), strict=True)
         decode = msgspec.json.decode
-        return len(places) - sum(
-            decode(now.source) != decode(sources[row]) for row, now in zip(taken, present, strict=True)
-        )
+        return len(places) - sum(decode(now.source) != decode(sources[row]) for row, now in present)
+
+    def _creation(self, place: _Place, source: bytes) -> bytes:
+        target = place._replace(name=self._indices[place.name].data_stream or place.name)
+        return b"%b\n%b\n" % (encode({"create": target.address}), source)
 
     def _all(self, endpoint: str) -> str:
         return f"{path_of(self._pattern)}/{endpoint}?ignore_unavailable=true"
 
     def _usable(self, found: dict[str, Index]) -> dict[str, Index]:
-        if not found:
-            raise Mistake(f"no index matches {self.title}")
         sources = f"{self._all('_mapping')}&expand_wildcards=open,closed&filter_path=*.mappings._source"
         partial = self._connection.request("GET", sources).json()
         for name, index in list(found.items()):
@@ -211,13 +223,13 @@ class SearchRows(RowStore):
             raise self._connection.outage(f"cannot look up a row: {reason_of(error)}")
         return found
 
-    def _bulk(self, actions: list[bytes], attempt: int = 0) -> list[int]:
-        """The status of each action. A busy server is given some time; any refusal but a conflict stops the run."""
+    def _bulk(self, actions: list[bytes], attempt: int = 0) -> list[_Item]:
+        """The outcome of each action. A busy server is given some time; any refusal but a conflict stops the run."""
         if not actions:
             return []
         if len(body := b"".join(actions)) > BULK_BYTES and (half := len(actions) // 2):
             return self._bulk(actions[:half]) + self._bulk(actions[half:])
-        path = "/_bulk?pipeline=_none&filter_path=items.*.status,items.*.error"
+        path = "/_bulk?pipeline=_none&filter_path=items.*.status,items.*.error,items.create._index"
         reply = self._connection.request("POST", path, body, content_type=JSON_LINES, accept=(BUSY,))
         items = [_Item(BUSY, "too many requests")] * len(actions)
         if reply.status != BUSY:
@@ -229,7 +241,7 @@ class SearchRows(RowStore):
         if busy := [action for action, item in zip(actions, items, strict=True) if item.status == BUSY]:
             time.sleep(0.1 * 2**attempt)
         again = iter(self._bulk(busy, attempt + 1))
-        return [next(again) if item.status == BUSY else item.status for item in items]
+        return [next(again) if item.status == BUSY else item for item in items]
 
 
 def _deletion(place: _Place) -> bytes:

@@ -1,5 +1,6 @@
 """`streams cleanup`"""
 
+import gc
 import shlex
 import signal
 from contextlib import closing
@@ -49,7 +50,10 @@ def cleanup(
     from streams.cleanup.survey import Survey
     from streams.pipeline.graph import Pipeline
 
-    signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that indices get their blocks back
+    for ending in (signal.SIGTERM, signal.SIGHUP):  # so that indices get their blocks back
+        if signal.getsignal(ending) != signal.SIG_IGN:
+            signal.signal(ending, signal.default_int_handler)
+    gc.set_threshold(200_000, 20, 20)  # rows are many small tuples, with no cycles to find
     login = {"username": username, "password_file": password_file, "api_key_file": api_key_file, "ca": ca}
     address = {"url": url, "index": index, "postgres": postgres, "table": table, "column": column}
     if undo:

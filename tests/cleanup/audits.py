@@ -6,8 +6,10 @@ import subprocess
 import sys
 from contextlib import chdir, redirect_stderr, redirect_stdout
 from pathlib import Path
+from typing import Any
 from unittest.mock import patch
 
+import msgspec
 import psycopg
 import pytest
 import urllib3
@@ -27,7 +29,7 @@ MAPPINGS = {
 }
 # Ids are not in order of time, times often tie, and groups span the indices.
 GENERATE = """
-CREATE TABLE {table} (id bigint PRIMARY KEY, auditable_id int, auditable_type text, audited_changes jsonb,
+CREATE TABLE {table} (id bigint, auditable_id int, auditable_type text, audited_changes jsonb,
                       created_at timestamptz, comment text);
 SELECT setseed(0.5);
 INSERT INTO {table}
@@ -35,6 +37,7 @@ SELECT n, floor(random() * {things}), CASE WHEN random() < 0.9 THEN 'followup' E
        jsonb_build_object('step_id', CASE WHEN random() < {unchanged} THEN '[5, 5]' ELSE '[4, 5]' END::jsonb),
        timestamptz '2024-03-01Z' + floor(random() * 180) * interval '1 minute', 'row ' || n
 FROM generate_series(1, {rows}) n;
+ALTER TABLE {table} ADD PRIMARY KEY (id);
 ANALYZE {table}
 """
 DUPLICATES = """
@@ -46,6 +49,21 @@ SELECT id FROM (
     WHERE auditable_type = 'followup' AND audited_changes -> 'step_id' -> 0 = audited_changes -> 'step_id' -> 1
 ) ranked WHERE place > 1
 """
+
+
+class Hit(msgspec.Struct, rename="_{}".format, gc=False):
+    index: str
+    id: str
+    source: msgspec.Raw = msgspec.Raw(b"null")
+
+
+class Hits(msgspec.Struct):
+    hits: list[Hit]
+
+
+class Page(msgspec.Struct, rename={"scroll_id": "_scroll_id"}):
+    scroll_id: str
+    hits: Hits
 
 
 class Audits:
@@ -76,30 +94,46 @@ class Audits:
         cursor = self.database.execute(query)
         return cursor.fetchall() if cursor.description else None
 
-    def request(self, method, path, body=None):
+    def request(self, method, path, body=None, shape=Any):
         body = json.dumps(body) if isinstance(body, dict) else body
         headers = {"content-type": "application/json"}
         reply = urllib3.request(method, f"{self.url}/{path}", body=body, headers=headers, timeout=120)
         assert reply.status < 300, reply.data
-        return reply.json()
+        return msgspec.json.decode(reply.data, type=shape)
 
     def rows(self):
         return dict(self.sql(f"SELECT id, to_jsonb(a)::text FROM {self.name} a"))
 
-    def documents(self, sources=True):
-        """By id, each document's index and source."""
+    def count(self):
+        return self.sql(f"SELECT count(*) FROM {self.name}")[0][0]
+
+    def row_ids(self):
+        return {id for (id,) in self.sql(f"SELECT id FROM {self.name}")}
+
+    def hits(self, sources):
         self.request("POST", f"{self.name}-*/_refresh")
         first = {"size": 10_000, "sort": ["_doc"], "_source": sources}
-        page, found = self.request("POST", f"{self.name}-*/_search?scroll=1m", first), {}
-        while hits := page["hits"]["hits"]:
-            found |= {int(hit["_id"]): (hit["_index"], hit.get("_source")) for hit in hits}
-            page = self.request("POST", "_search/scroll?scroll=1m", {"scroll_id": page["_scroll_id"]})
-        self.request("DELETE", "_search/scroll", {"scroll_id": page["_scroll_id"]})
-        return found
+        page = self.request("POST", f"{self.name}-*/_search?scroll=1m", first, Page)
+        while hits := page.hits.hits:
+            yield from hits
+            page = self.request("POST", f"_search/scroll?scroll=1m", {"scroll_id": page.scroll_id}, Page)
+        self.request("DELETE", "_search/scroll", {"scroll_id": page.scroll_id})
+
+    def documents(self):
+        """By id, each document's index and source."""
+        return {int(hit.id): (hit.index, json.loads(bytes(hit.source))) for hit in self.hits(sources=True)}
+
+    def document_ids(self):
+        return {int(hit.id) for hit in self.hits(sources=False)}
 
     def is_as_generated(self):
-        expected = {id: (f"{self.name}-{id % 3}", json.loads(row)) for id, row in self.everything.items()}
-        return self.rows() == self.everything and self.documents() == expected
+        """To the byte, and with each document once and in its own index."""
+        ids = []
+        for hit in self.hits(sources=True):
+            ids.append(id := int(hit.id))
+            if (hit.index, str(hit.source, "utf-8")) != (f"{self.name}-{id % 3}", self.everything.get(id)):
+                return False
+        return sorted(ids) == sorted(self.everything) and self.rows() == self.everything
 
     @property
     def journal(self):

@@ -1,10 +1,18 @@
 import json
+import signal
 import time
 from collections import Counter
 
 import pytest
 
 from tests.sinks.proxy import Proxy
+
+UNCHANGED = {
+    "auditable_id": 1,
+    "auditable_type": "followup",
+    "audited_changes": {"step_id": [5, 5]},
+    "created_at": "2024-03-01T00:00:00Z",
+}
 
 
 def test_a_report_changes_nothing_and_an_undo_restores_what_apply_deleted(audits):
@@ -35,15 +43,16 @@ def test_a_report_changes_nothing_and_an_undo_restores_what_apply_deleted(audits
 def test_half_a_million_rows_are_cleaned_through_a_kill_and_then_put_back(audits_on, elasticsearch):
     audits = audits_on(elasticsearch).generate(500_000, things=10_000, unchanged=0.4)
     process = audits.start(*audits.both, "--apply")
-    while process.poll() is None and audits.sql(f"SELECT count(*) FROM {audits.name}") == [(500_000,)]:
-        time.sleep(0.3)
+    assert "deleting them" in process.stdout.readline()
+    while process.poll() is None and audits.count() == 500_000:
+        time.sleep(0.1)
     process.kill()
     process.communicate()
-    assert len(audits.survivors) < len(audits.rows()) < 500_000
+    assert len(audits.survivors) < audits.count() < 500_000
 
     output = audits.cleanup(*audits.both, "--apply")
     assert output.count(f": {len(audits.duplicates):,} deleted\n") == 2
-    assert audits.rows().keys() == audits.documents(sources=False).keys() == audits.survivors
+    assert audits.row_ids() == audits.document_ids() == audits.survivors
     audits.cleanup("--undo", audits.journal, "--postgres", audits.dsn)
     assert audits.is_as_generated()
 
@@ -111,14 +120,17 @@ def test_closed_and_blocked_indices_are_skipped_or_unblocked_and_restored_even_a
     assert audits.is_as_generated()
 
 
-def test_a_terminated_run_closes_the_index_that_it_opened(audits_on, opensearch):
+@pytest.mark.parametrize("ending", [signal.SIGTERM, signal.SIGHUP])
+def test_a_terminated_run_closes_the_index_that_it_opened(audits_on, opensearch, ending):
+    if signal.getsignal(ending) == signal.SIG_IGN:
+        pytest.skip("the signal is ignored here, as under nohup")
     audits = audits_on(opensearch).generate(60)
     audits.request("POST", f"{audits.name}-0/_close")
     before = states(audits)
 
     def terminate_at_the_search(request):
         if "/_search?" in request.path:
-            process.terminate()
+            process.send_signal(ending)
         return proxy.forward(request)
 
     with Proxy(audits.url) as proxy:
@@ -129,13 +141,46 @@ def test_a_terminated_run_closes_the_index_that_it_opened(audits_on, opensearch)
     assert states(audits) == before
 
 
-def test_a_data_stream_is_cleaned_and_restored(audits_on, opensearch):
+def stopped_before_deleting(audits, proxy, *options):
+    """Leaves a journal whose rows may have been deleted, for all that it can tell, and gives the command's options."""
+    options = ["--url", proxy.url, *audits.search[2:], "--apply", *options]
+    proxy.fault = lambda request: (503, b"") if "_mget" in request.path else proxy.forward(request)
+    audits.cleanup(*options, exits=1)
+    proxy.heal()
+    return options
+
+
+def test_a_run_goes_on_although_its_survivors_are_in_a_closed_index_of_their_own(audits_on, opensearch):
     audits = audits_on(opensearch)
+    for id in (1, 2):
+        audits.request("PUT", f"{audits.name}-{id}/_doc/{id}?refresh=true", UNCHANGED | {"id": id})
+    audits.request("POST", f"{audits.name}-1/_close")
+    with Proxy(audits.url) as proxy:
+        assert ": 1 deleted" in audits.cleanup(*stopped_before_deleting(audits, proxy, "--unblock"))
+    assert states(audits)[f"{audits.name}-1"][0] == "close"
+
+
+def data_stream(audits):
     audits.request("PUT", f"_index_template/{audits.name}", {"index_patterns": [f"{audits.name}-*"], "data_stream": {}})
-    row = {"auditable_id": 1, "auditable_type": "followup", "audited_changes": {"step_id": [5, 5]}}
     for id in (1, 2, 3):
-        times = dict.fromkeys(["created_at", "@timestamp"], "2024-03-01T00:00:00Z")
-        audits.request("PUT", f"{audits.name}-stream/_create/{id}?refresh=true", row | times | {"id": id})
+        row = UNCHANGED | {"id": id, "@timestamp": UNCHANGED["created_at"]}
+        audits.request("PUT", f"{audits.name}-stream/_create/{id}?refresh=true", row)
+    return audits
+
+
+def test_an_undo_after_a_rollover_repeats_no_row_and_can_be_run_again(audits_on, opensearch):
+    audits = data_stream(audits_on(opensearch))
+    with Proxy(audits.url) as proxy:
+        stopped_before_deleting(audits, proxy)
+    audits.request("DELETE", f"{audits.documents()[2][0]}/_doc/2")
+    audits.request("POST", f"{audits.name}-stream/_rollover")
+    for _ in range(2):
+        assert "2 rows are back" in audits.cleanup("--undo", audits.journal, "--url", audits.url)
+        assert audits.request("GET", f"{audits.name}-stream/_count")["count"] == 3
+
+
+def test_a_data_stream_is_cleaned_and_restored(audits_on, opensearch):
+    audits = data_stream(audits_on(opensearch))
     before = audits.documents()
     audits.cleanup(*audits.search, "--apply")
     assert audits.documents().keys() == {1}
@@ -155,7 +200,7 @@ def test_only_rows_in_the_span_and_behind_the_alias_are_touched(audits_on, opens
 
 
 def test_routed_documents_come_back_and_copies_of_a_survivor_and_unreadable_ones_stay(audits):
-    row = {"auditable_id": "<b>", "auditable_type": "followup", "audited_changes": {"step_id": [5, 5]}}
+    row = UNCHANGED | {"auditable_id": "<b>"}
     audits.request("PUT", f"{audits.name}-a", {"settings": {"number_of_shards": 3}, "mappings": {"dynamic": False}})
     for id, identity, time_ in [(1, 1, "2024-03-01"), (2, 1, "2024-03-01"), (3, 3, "2024-03-01"), (4, 4, "never")]:
         document = json.dumps(row | {"id": identity, "created_at": time_}, indent=2)
@@ -167,6 +212,16 @@ def test_routed_documents_come_back_and_copies_of_a_survivor_and_unreadable_ones
     audits.cleanup("--undo", audits.journal)
     assert audits.documents() == before
     assert audits.request("GET", f"{audits.name}-a/_doc/3?routing=r3")["_routing"] == "r3"
+
+
+def test_a_document_comes_back_with_every_digit(audits):
+    audits.request("PUT", f"{audits.name}-a", {"mappings": {"dynamic": False}})
+    document = json.dumps(UNCHANGED)[:-1] + ', "price": 1.10, "amount": 12345678901234567890.123456789}'
+    for id in (1, 2):
+        audits.request("PUT", f"{audits.name}-a/_doc/{id}?refresh=true", document)
+    assert ": 1 deleted" in audits.cleanup(*audits.search, "--apply")
+    audits.cleanup("--undo", audits.journal)
+    assert [bytes(hit.source).decode() for hit in audits.hits(sources=True)] == [document] * 2
 
 
 def test_an_index_that_may_not_be_deleted_from_stops_it_before_the_table_is_touched(audits_on, opensearch):
