@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 
 from streams.cli.arguments import PipelineFile
+from streams.events.errors import Failure
 
 
 def feed(
@@ -18,4 +19,7 @@ def feed(
     from streams.pipeline.graph import Pipeline
 
     fed = feed(Pipeline.load(file), source, files)
-    print(f"{fed.sent:,} sent to {fed.topic}" + (f", {fed.unsent:,} not sent" if fed.unsent else ""), file=sys.stderr)
+    summary = f"{fed.sent:,} sent to {fed.topic}"
+    if fed.unsent:
+        raise Failure(f"{summary}, {fed.unsent:,} not sent; feed only those again, or the others will count twice")
+    print(summary, file=sys.stderr)

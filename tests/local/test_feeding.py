@@ -27,7 +27,7 @@ def test_records_go_in_order_of_time_to_a_new_topic_and_keep_their_file_and_line
     (tmp_path / "a.jsonl").write_text('{"time": 3}\n{bad\n\n{"time": 1}\n')
     (tmp_path / "b.csv").write_text("Time;v\n2;1,5\n4\n")
     fed = deployment.streams("feed", "readings", tmp_path / "a.jsonl", tmp_path / "*.csv")
-    assert (fed.returncode, "4 sent" in fed.stderr, "not sent: b, line 3" in fed.stderr) == (0, True, True)
+    assert (fed.returncode, "4 sent" in fed.stderr, "not sent: b, line 3" in fed.stderr) == (1, True, True)
     deployment.write(deployment.file.read_text())
     from_a = [message.value() for message in sent(deployment, 4) if ("streams.file", b"a") in message.headers()]
     assert from_a == [b'{"time": 1}', b'{"time": 3}', b"{bad"]
