@@ -2,6 +2,7 @@
 
 import json
 import sys
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -38,11 +39,11 @@ def preview(
     pipeline = Pipeline.load(file)
     if bool(inputs) == bool(since or until):
         raise Mistake("give either --input SOURCE=FILE, or --from and --to for a stretch of the topics")
+    files = files_of(pipeline, inputs or [])
     steps = pipeline.without_sinks().steps.values()
     if out:
-        out.mkdir(parents=True, exist_ok=True)
-        for name in [DEAD_LETTERS, *(stream_name(step.name, output) for step in steps for output in step.outputs)]:
-            (out / f"{name}.jsonl").write_bytes(b"")
+        names = [DEAD_LETTERS, *(stream_name(step.name, output) for step in steps for output in step.outputs)]
+        _start_empty([out / f"{name}.jsonl" for name in names], files.patterns.values())
     last_shown, mappings = None, Mappings(pipeline)
 
     def show(name: str, lines: "pl.Series") -> None:
@@ -60,7 +61,7 @@ def preview(
         sys.stdout.flush()
 
     if inputs:
-        tally = preview(pipeline, files_of(pipeline, inputs), show)
+        tally = preview(pipeline, files, show)
     else:
         cluster = Cluster(pipeline.settings.kafka, pipeline.name)
         tally = preview(pipeline, Stretch(cluster, pipeline, time_of(since), time_of(until)), show)
@@ -70,3 +71,15 @@ def preview(
         else:
             print(f"── {name}: mapping\n{json.dumps(mapping)}", file=sys.stderr)
     sum_up(pipeline, tally, out and out / f"{DEAD_LETTERS}.jsonl")
+
+
+def _start_empty(outputs: list[Path], inputs: Iterable[Sequence[str]]) -> None:
+    from streams.local.files import matching_files
+
+    patterns = [pattern for of_source in inputs for pattern in of_source]
+    read = {Path(name).resolve() for name in matching_files(patterns)}
+    if both := next((output for output in outputs if output.resolve() in read), None):
+        raise Mistake(f"{both} is an input, and would be overwritten; give --out another folder")
+    for output in outputs:
+        output.parent.mkdir(parents=True, exist_ok=True)
+        output.write_bytes(b"")

@@ -4,6 +4,7 @@ import glob
 import sys
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from os.path import expanduser
 from pathlib import Path as File
 from typing import IO
 
@@ -56,7 +57,7 @@ def file_messages(
     source: Source, patterns: Sequence[str], paths: Collection[Path], report: Report, progress: Progress
 ) -> Iterator[tuple[Messages, Format]]:
     """The records of the files in file order, with what decodes them."""
-    names = _matches(patterns)
+    names = matching_files(patterns)
     wanted = Wanted(source.reads(paths), source.settings.time, source.settings.time_format)
     task = progress.add_task("", total=len(names))
     for done, name in enumerate(names):
@@ -80,11 +81,11 @@ def file_messages(
                 )
 
 
-def _matches(patterns: Iterable[str]) -> list[str]:
+def matching_files(patterns: Iterable[str]) -> list[str]:
     names: dict[File, str] = {}
     for pattern in patterns:
         is_literal = pattern == STANDARD_INPUT or File(pattern).exists()
-        found = [pattern] if is_literal else sorted(glob.glob(str(File(pattern).expanduser()), recursive=True))  # noqa: PTH207
+        found = [pattern] if is_literal else sorted(glob.glob(expanduser(pattern), recursive=True))  # noqa: PTH111, PTH207
         if not (files := [name for name in found if not File(name).is_dir()]):
             raise Mistake(f"{pattern} is a folder; write '{File(pattern) / '*'}'" if found else f"no file {pattern}")
         # A file that two patterns match still counts once.
@@ -95,6 +96,8 @@ def _matches(patterns: Iterable[str]) -> list[str]:
 
 @contextmanager
 def _opened(name: str) -> Iterator[IO[bytes]]:
+    if name == STANDARD_INPUT and sys.stdin.buffer.closed:
+        raise Mistake("only one source can read standard input")
     try:
         stream = sys.stdin.buffer if name == STANDARD_INPUT else File(name).open("rb")  # noqa: SIM115
     except OSError as error:

@@ -1,3 +1,4 @@
+import base64
 import csv
 import gzip
 import io
@@ -221,3 +222,42 @@ def test_beats_events_with_flat_dotted_keys_are_found_by_path(data):
     events = sorted(json.loads(file.read_text()), key=lambda event: event["@timestamp"])
     rows, _ = rows_of([file], ["kafka.log.class"], time="@timestamp")
     assert [json.loads(row[".kafka.log.class"]) for row in rows] == [event["kafka.log.class"] for event in events]
+
+
+@pytest.mark.parametrize("content", ["time\ttags\tload\n1\t1,2\t1.250\n", "time;version;load\n1;1.5;1,250\n"])
+def test_a_list_or_version_in_another_column_never_makes_a_number_a_thousand_times_larger(read, content):
+    with pytest.raises(Failure, match="250 in the column 'load' reads two ways"):
+        read(content)
+
+
+def test_an_address_in_a_column_that_starts_empty_is_no_number(read):
+    events = read("time;load;host\n" + "1;1,5;\n" * 2100 + "2;1.200.100.000;192.168.100.200\n")
+    assert events[-1] == {"time": "2", "load": "1200100000", "host": "192.168.100.200"}
+
+
+def test_a_first_cell_may_start_with_a_line_break(read):
+    assert read('host,time\n"\na",1\n"",""\n') == [{"host": "\na", "time": "1"}]
+    assert not read.letters
+
+
+@pytest.mark.parametrize("row", [b'1,"a\n\xff\nb"', b'1,"\xff\n7,x\nb"'])
+def test_a_row_over_several_lines_is_one_dead_letter_if_any_is_in_another_encoding(read, row):
+    assert read(b"time,host\n%b\n2,c\n" % row) == [{"time": "2", "host": "c"}]
+    assert [base64.b64decode(letter.original_base64) for letter in read.letters] == [row]
+
+
+def test_a_repeated_name_takes_no_other_columns_name(read):
+    assert list(read("time,a,a_4,a\n1,2,3,4\n")[0].values()) == ["1", "2", "3", "4"]
+
+
+@pytest.mark.parametrize("count", [2, 200])
+def test_objects_on_lines_of_their_own_inside_an_event_are_not_events(read, small_blocks, count):
+    content = '{"time": 1, "rows": [\n' + ",\n".join(['{"time": 2}'] * count) + "\n]}\n"
+    assert read(content, "in.json") == [json.loads(content)]
+
+
+def test_standard_input_cannot_be_read_twice(monkeypatch):
+    monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(JSON_LINES.encode())))
+    rows_of(["-"])
+    with pytest.raises(Mistake, match="only one source"):
+        rows_of(["-"])

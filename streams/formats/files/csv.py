@@ -19,7 +19,7 @@ from streams.formats.files.text import Block, as_bytes
 
 MAX_LINES = 1000
 """Of one record."""
-UNDECODED = re.compile(r"^.*[\udc80-\udcff].*$", re.MULTILINE)
+UNDECODED = re.compile(r"[\udc80-\udcff]")
 NOT_IN_ENCODING = "not text in the source's `encoding`; a file from Windows may need `encoding: cp1252`"
 
 
@@ -79,8 +79,9 @@ class _Cutter:
         self.layout = layout
         self.format = Csv(layout)
         delimiter = rf"\x{ord(layout.delimiter):02x}"
-        self.delimiter = delimiter
-        self.cell = rf'(?:[^"{delimiter}]*|"(?:[^"]|"")*")'
+        cell = rf'(?:[^"{delimiter}]*|"(?:[^"]|"")*")'
+        self.whole_row = f"^{cell}(?:{delimiter}{cell}){{{len(layout.names) - 1}}}$"
+        self.empty_row = rf'^(?:[\s{delimiter}]|"\s*")*$'
         self.unfinished: Block | None = None
 
     def cut(self, block: Block, is_last: bool) -> Records:
@@ -88,36 +89,22 @@ class _Cutter:
             block = Block(self.unfinished.first_line, f"{self.unfinished.text}\n{block.text}", block.rejected)
             self.unfinished = None
         rejected = list(block.rejected)
-        rows = self._rows(block, rejected)
+        rows = _rows(block)
         text = pl.col("text")
         is_record = (
             (pl.col("line") > self.layout.header_ends)
-            & text.str.contains(rf'[^\s"{self.delimiter}]')
+            & ~text.str.contains(self.empty_row)
             & (text.str.strip_prefix("\ufeff") != self.layout.header)
         )
-        whole = text.str.contains(f"^{self.cell}(?:{self.delimiter}{self.cell}){{{len(self.layout.names) - 1}}}$")
-        rows = rows.with_columns(is_record=is_record, odd=is_record & ~whole)
+        odd = is_record & (pl.col("undecoded") | ~text.str.contains(self.whole_row))
+        rows = rows.with_columns(is_record=is_record, odd=odd)
         if rows["odd"].any():
-            rows = self._mend(rows, rejected, is_last)
+            rows = self._mend(block, rows, rejected, is_last)
         rows = rows.filter("is_record")
         return Records(cast(Sequence[bytes], rows["text"].cast(pl.Binary)), rows["line"], self.format, rejected)
 
-    def _rows(self, block: Block, rejected: list[Rejected]) -> pl.DataFrame:
-        try:
-            text = block.text.encode()
-        except UnicodeEncodeError:
-            lines = block.text.split("\n")
-            for at, line in enumerate(lines):
-                if UNDECODED.match(line):
-                    lines[at] = ""
-                    rejected.append(Rejected(block.first_line + at, as_bytes(line), NOT_IN_ENCODING))
-            text = "\n".join(lines).encode()
-        # The empty line in front keeps Polars from taking the first bytes for those of a compressed file.
-        rows = pl.read_lines(b"".join((b"\n", text, b"\n")), name="text").slice(1)
-        return rows.with_columns(line=pl.int_range(pl.len()) + block.first_line)
-
-    def _mend(self, rows: pl.DataFrame, rejected: list[Rejected], is_last: bool) -> pl.DataFrame:
-        lines, first_line = rows["text"].to_list(), rows["line"][0]
+    def _mend(self, block: Block, rows: pl.DataFrame, rejected: list[Rejected], is_last: bool) -> pl.DataFrame:
+        lines, first_line = block.text.split("\n"), block.first_line
         mended: dict[int, str] = {}
         dropped: list[int] = []
         end = 0
@@ -129,7 +116,12 @@ class _Cutter:
                 following, delimiter=self.layout.delimiter, skipinitialspace=self.layout.padded, strict=True
             )
             try:
-                mended[at] = self._rewritten(next(reader))
+                cells = next(reader)
+                if UNDECODED.search(record := "\n".join(lines[at : at + reader.line_num])):
+                    rejected.append(Rejected(first_line + at, as_bytes(record), NOT_IN_ENCODING))
+                    dropped.append(at)
+                else:
+                    mended[at] = self._rewritten(cells)
                 end = at + reader.line_num
                 dropped += range(at + 1, end)
             except (csv.Error, ValueError) as error:
@@ -138,7 +130,7 @@ class _Cutter:
                     dropped += range(at, len(lines))
                     break
                 reason = f"not a CSV row: a quote is out of place ({error})" if isinstance(error, csv.Error) else error
-                rejected.append(Rejected(first_line + at, lines[at].encode(), str(reason)))
+                rejected.append(Rejected(first_line + at, as_bytes(lines[at]), str(reason)))
                 dropped.append(at)
         text = rows["text"].scatter(list(mended), list(mended.values())) if mended else rows["text"]
         return rows.with_columns(text, pl.col("is_record") & ~pl.int_range(pl.len()).is_in(dropped))
@@ -148,3 +140,14 @@ class _Cutter:
         if len(cells) < width or "".join(cells[width:]).strip():
             raise ValueError(f"the row has {len(cells)} cells, but the header has {width}")
         return self.layout.delimiter.join('"' + cell.replace('"', '""') + '"' for cell in cells[:width])
+
+
+def _rows(block: Block) -> pl.DataFrame:
+    try:
+        text, undecoded = block.text.encode(), pl.lit(False)
+    except UnicodeEncodeError:
+        text = block.text.encode(errors="replace")
+        undecoded = pl.lit(pl.Series([bool(UNDECODED.search(line)) for line in block.text.split("\n")]))
+    # The empty line in front keeps Polars from taking the first bytes for those of a compressed file.
+    rows = pl.read_lines(b"".join((b"\n", text, b"\n")), name="text").slice(1)
+    return rows.with_columns(line=pl.int_range(pl.len()) + block.first_line, undecoded=undecoded)

@@ -22,10 +22,27 @@ _scan = json.JSONDecoder(parse_int=len, parse_float=len, strict=False).raw_decod
 
 
 def json_records(start: str, rest: IO[str]) -> Iterator[Records]:
-    spans_lines = OBJECT_OVER_LINES.match(start) and not OBJECT_ON_ONE_LINE.search(start)
-    if spans_lines or ARRAY_OF_OBJECTS.match(start):
+    if ARRAY_OF_OBJECTS.match(start) or _spans_lines(start):
         return _values(start, rest)
     return _lines(blocks(start, rest))
+
+
+def _spans_lines(start: str) -> bool:
+    """Whether the first value does. Read by line, the objects inside it would pass for events."""
+    first = start.lstrip()
+    try:
+        return "\n" in first[: _scan(first)[1]]
+    except json.JSONDecodeError as error:
+        if len(start) >= BLOCK_CHARACTERS and _is_cut_short(error) and first.count("\n") > 2:
+            return True
+    except RecursionError:
+        pass
+    return bool(OBJECT_OVER_LINES.match(start) and not OBJECT_ON_ONE_LINE.search(start))
+
+
+def _is_cut_short(error: json.JSONDecodeError) -> bool:
+    """Whether the value may only go on in the next block."""
+    return error.msg.startswith("Unterminated") or len(error.doc) - error.pos < len("\\ud800\\ud800")
 
 
 def _lines(text: Iterable[Block]) -> Iterator[Records]:
@@ -58,9 +75,7 @@ def _values(text: str, rest: IO[str]) -> Iterator[Records]:
             except RecursionError:
                 raise Unreadable(f"line {line}: {TOO_DEEP}") from None
             except json.JSONDecodeError as error:
-                # Perhaps the value only goes on in the next block.
-                cut_short = error.msg.startswith("Unterminated") or len(text) - error.pos < len("\\ud800\\ud800")
-                if not (more and cut_short):
+                if not (more and _is_cut_short(error)):
                     problem = f"line {line + text.count(chr(10), at, error.pos)}: not JSON: {error.msg}"
                 elif len(text) - at > MAX_BYTES:
                     problem = f"line {line}: {TOO_LARGE}"

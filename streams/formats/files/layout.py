@@ -57,8 +57,8 @@ def sniff(lines: Sequence[str], wanted: Collection[str], delimiter: str | None, 
     padded = f"{delimiter} " in text or f" {delimiter}" in text
     marks = decimal_marks(columns, delimiter, decimal)
     for name, cells, mark in zip(names, columns, marks, strict=True):
-        # Semicolons come from countries where the point groups thousands.
-        if delimiter == ";" and name in wanted and not mark and (cell := reads_both_ways(cells)):
+        # Semicolons and decimal commas come from countries where the point groups thousands.
+        if (delimiter == ";" or "," in marks) and name in wanted and not mark and (cell := reads_both_ways(cells)):
             raise Unreadable(f'{cell} in the column {name!r} reads two ways; set `decimal: "."` or `decimal: ","`')
     return Layout(delimiter, names, text, header.ends, padded, marks, dict(zip(names, columns, strict=True)))
 
@@ -90,5 +90,7 @@ def _names(cells: list[str], wanted: Collection[str], spellings: dict[str, str])
         name = cell if cell in wanted else absent.get(cell.casefold(), cell or f"column_{number}")
         if name in names and name in wanted:
             raise Unreadable(f"two columns are named {name!r}; rename one")
-        names[f"{name}_{number}" if name in names else name] = None
+        while name in names:
+            name += f"_{number}"
+        names[name] = None
     return list(names)

@@ -20,7 +20,8 @@ def _pattern(mark: Mark) -> str:
 
 NUMBER = {mark: re.compile(_pattern(mark)) for mark in GROUP_MARKS}
 SERIAL_DATE = re.compile(r"([0-9]{5})([.,][0-9]+)?")
-IP_ADDRESS = re.compile(r"[0-9]+(\.[0-9]+){3}")
+OCTET = "(?:25[0-5]|2[0-4][0-9]|1[0-9][0-9]|[1-9]?[0-9])"
+IP_ADDRESS = re.compile(rf"^{OCTET}(?:\.{OCTET}){{3}}$")
 
 
 def decimal_marks(columns: Sequence[Sequence[str]], delimiter: str, stated: Mark | None) -> list[Mark | None]:
@@ -48,14 +49,19 @@ def _fitting_marks(cells: Sequence[str]) -> set[Mark]:
 
 def _usual_mark(cells: Sequence[str], proven: set[Mark], delimiter: str) -> Mark | None:
     """For a column that reads both ways, as one of 12 and 1,234 does."""
-    if len(proven) == 1:
+    customary: Mark = "," if delimiter == ";" else "."
+    if proven == {customary}:
+        return customary
+    # The other columns may hold lists or versions, so against the custom they never make a number 1,000 times larger.
+    if len(proven) == 1 and not any(customary in cell for cell in cells):
         return next(iter(proven))
     return "," if delimiter == ";" and not proven and not any("." in cell for cell in cells) else None
 
 
 def reads_both_ways(cells: Sequence[str]) -> str | None:
     """A cell such as 1.234, if nothing in its column shows whether that is a fraction or a thousand and more."""
-    return next((cell for cell in cells if "." in cell), None) if len(_fitting_marks(cells)) > 1 else None
+    marked = (cell for cell in cells if "." in cell or "," in cell)
+    return next(marked, None) if len(_fitting_marks(cells)) > 1 else None
 
 
 def are_serial_dates(cells: Sequence[str]) -> bool:
@@ -71,4 +77,5 @@ def with_decimal_points(cells: pl.Series, mark: Mark) -> pl.Series:
     characters = cells.str.join("").item()
     if not any(old in characters for old in replacements):
         return cells
-    return cells.str.replace_many(replacements).zip_with(cells.str.contains(NUMBER[mark].pattern), cells)
+    is_number = cells.str.contains(NUMBER[mark].pattern) & ~cells.str.contains(IP_ADDRESS.pattern)
+    return cells.str.replace_many(replacements).zip_with(is_number, cells)

@@ -76,7 +76,7 @@ def _table(start: str, rest: IO[str], settings: FormatSettings, wanted: Wanted) 
 
 
 def _check_header(layout: Layout, columns: dict[str, Path], wanted: Wanted) -> None:
-    if UNDECODED.match(layout.header):
+    if UNDECODED.search(layout.header):
         raise Unreadable(f"line {layout.header_ends}: {NOT_IN_ENCODING}")
     found = f"the header on line {layout.header_ends} has {', '.join(map(repr, layout.names))[:500]}"
     if wanted.time and (time := column_name(wanted.time)) in columns:
