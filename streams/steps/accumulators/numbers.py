@@ -6,7 +6,6 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
-from streams.events import values
 from streams.events.batch import Batch
 from streams.events.paths import Path
 from streams.steps.accumulators.contract import Reading
@@ -63,7 +62,8 @@ class Numbers(Reading):
         problem = blank(len(texts))
         if amount.null_count() > texts.null_count():
             numerals = texts.str.strip_chars('" ')
-            amount = texts.to_frame("value").select(values.number(pl.col.value)).to_series()
+            amount = numerals.cast(pl.Float64, strict=False)
+            amount = amount.zip_with(amount.is_finite(), _NO_REAL)
             if amount.null_count() > texts.null_count():
                 wrong = texts.set(amount.is_not_null(), None)
                 problem = f"{self.path} is not a number: " + wrong.str.head(SHOWN)
