@@ -33,6 +33,8 @@ class Letter:
     state: Literal["waiting", "replayed", "read again"] = "waiting"
     rewound: bool = False
     """Whether the sources have been rewound since it was written."""
+    from_once: bool = False
+    """Whether `run --once` wrote it, and not a worker."""
 
     @cached_property
     def cause(self) -> Cause:
@@ -54,9 +56,8 @@ class Letter:
     def event(self) -> bytes:
         """The same for all letters in which one step rejects one event."""
         body = self.body
-        return xxhash.xxh3_128_digest(
-            msgspec.json.encode([body.step, body.origin, body.element, body.id, self.content])
-        )
+        identity = [body.step, body.origin, body.element, body.id, self.content, self.from_once]
+        return xxhash.xxh3_128_digest(msgspec.json.encode(identity))
 
     @property
     def place(self) -> str:

@@ -6,6 +6,8 @@ from streams.events.paths import Path
 from streams.events.shaping import Shaping
 from streams.pipeline.graph import Pipeline
 from streams.pipeline.nodes import SinkNode, SourceNode, StepNode
+from streams.steps.aggregate.columns import LATE
+from streams.steps.aggregate.step import Aggregate
 
 Reader = StepNode | SinkNode
 
@@ -27,6 +29,10 @@ def source_of(pipeline: Pipeline, letter: Letter) -> SourceNode | None:
     """The source whose message gives the event, or None if a step has made the event or passed it on."""
     body = letter.body
     readers = readers_of(pipeline, body.step)
+    if letter.from_once:
+        raise Refusal("`run --once` wrote it, and the workers may have counted its event; run that again instead")
+    if _may_have_counted(readers[0], letter):
+        raise Refusal("its script failed in one sliding window, and it may have counted in the others")
     if "step" in body.origin:
         return None
     if "topic" not in body.origin:
@@ -68,6 +74,12 @@ def check_document(pipeline: Pipeline, letter: Letter, lack: str) -> None:
         raise Refusal("the sources have been rewound since, so this result may have been made again")
     if not _is_repeatable(reader.shaping):
         raise Refusal(f"{lack}; the letter's copy may be shaped already, and shaping it again would change it")
+
+
+def _may_have_counted(reader: Reader, letter: Letter) -> bool:
+    if not (isinstance(reader, StepNode) and isinstance(reader.step, Aggregate) and reader.step.counts_partly):
+        return False
+    return reader.name == letter.body.step and letter.body.key is not None and not letter.body.reason.startswith(LATE)
 
 
 def _passes_on(pipeline: Pipeline, stream: str, source: SourceNode) -> bool:

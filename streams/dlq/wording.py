@@ -3,6 +3,7 @@
 from base64 import b64encode
 from collections import Counter
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 
 import msgspec
@@ -44,7 +45,9 @@ def in_full(letter: Letter, fetched: Original | None) -> Iterator[str]:
     facts = {"letter": f"{letter.id} ({letter.state})", "step": body.step, "reason": body.reason}
     facts |= {"cause": letter.cause.id, "origin": letter.place}
     if body.time is not None:
-        facts["time"] = (EPOCH + timedelta(milliseconds=body.time)).isoformat(timespec="milliseconds")
+        facts["time"] = f"{body.time} ms"
+        with suppress(OverflowError):  # a producer may give a Kafka record any time
+            facts["time"] = (EPOCH + timedelta(milliseconds=body.time)).isoformat(timespec="milliseconds")
     if body.id is not None:
         facts["_id"] = body.id
     if body.fields is not None:

@@ -11,6 +11,9 @@ from streams.local.inputs import Files, Stretch
 from streams.local.runner import Runner
 from streams.pipeline.graph import Pipeline
 
+ONCE = b"once"
+"""The key of such a run's dead letters. They must not be replayed to workers, which read those events themselves."""
+
 
 def letters_file(pipeline: Pipeline) -> File:
     """Where the dead letters of a run over files go, since it may have no broker."""
@@ -37,7 +40,8 @@ def run_once(pipeline: Pipeline, files: Files | None) -> Tally:
 
     def publish(records: Records) -> None:
         if publisher and records.topic in topics:
-            publisher.send(records)
+            are_letters = records.topic == pipeline.dead_letters
+            publisher.send(records._replace(keys=[ONCE] * len(records.values)) if are_letters else records)
         else:
             append_lines(letters_file(pipeline), records)
 

@@ -116,7 +116,7 @@ class Audits:
         page = self.request("POST", f"{self.name}-*/_search?scroll=1m", first, Page)
         while hits := page.hits.hits:
             yield from hits
-            page = self.request("POST", f"_search/scroll?scroll=1m", {"scroll_id": page.scroll_id}, Page)
+            page = self.request("POST", "_search/scroll?scroll=1m", {"scroll_id": page.scroll_id}, Page)
         self.request("DELETE", "_search/scroll", {"scroll_id": page.scroll_id})
 
     def documents(self):

@@ -6,6 +6,9 @@ from typer.testing import CliRunner
 from streams.api import Mistake, Pipeline
 from streams.cli import app
 from streams.dlq.causes import cause_of
+from streams.dlq.letters import Letter
+from streams.dlq.wording import in_full
+from streams.events.report import DeadLetter
 from streams.local.inputs import Files
 from streams.local.once import run_once
 from streams.sinks.connection import Connection, ConnectionSettings
@@ -46,6 +49,11 @@ def test_the_letters_of_a_run_over_files_are_listed_by_cause_and_shown_as_text(t
         streams("dlq", "show", *at, 99)
     with pytest.raises(Mistake, match="say which letters"):
         streams("dlq", "replay", "p.yaml")
+
+
+def test_a_letter_is_shown_whatever_time_its_producer_gave_the_record():
+    letter = Letter("0", DeadLetter(1, "totals", "wrong", {}, time=1_700_000_000_000_000))
+    assert "time      1700000000000000 ms" in in_full(letter, None)
 
 
 ELASTIC = (

@@ -103,3 +103,16 @@ sinks: {{files: {{type: scacsv, input: events, path: {tmp_path}/a.csv, group: g,
     message = {"at": 1, "v": 7, "when": "soon"}
     _, rows = packed(text.replace(".when", ".at"), letters_of(text, message), message)
     assert [row["line"].strip() for row in rows["files.stage"]] == ["7"]
+
+
+def test_an_event_that_a_script_took_in_one_sliding_window_and_rejected_in_another_is_refused():
+    script = "function aggregateEvent(accum, event) { throw 'no' }"
+    window = "group_by: [], window: {type: sliding, interval: 20s, min_duration: 10s}"
+    text = f"""
+name: p
+sources: {{events: {{time: .at}}}}
+steps: {{folded: {{type: aggregate, {window}, input: events, evaluate: {{custom: "{script}"}}}}}}
+"""
+    [letter] = letters_of(text, {"at": 5}, {"at": 15})
+    parcel, rows = packed(text, [letter], {"at": 15})
+    assert not rows and "may have counted in the others" in parcel.refused[letter]

@@ -17,6 +17,7 @@ from streams.dlq.topic import LetterTopic
 from streams.dlq.wording import in_full, summary
 from streams.events.errors import Failure
 from streams.flow.task import system_time
+from streams.local.once import run_once
 
 COUNTING = """
 name: test
@@ -182,3 +183,12 @@ def test_a_result_that_the_next_step_rejected_goes_to_that_step_alone(start):
     rig.finish()
     assert [row["most"] for row in rig.output("heaviest")] == [20]
     assert len(rig.output("labels")) == 2
+
+
+def test_a_letter_of_a_trial_run_is_not_replayed_to_workers_that_have_counted_its_event(start):
+    rig = start(counting(totals=DIGITS))
+    rig.send("events", [{"at": 1, "v": "20 kg"}])
+    run_once(rig.deployed(counting()), None)
+
+    assert "`run --once` wrote it" in next(iter(replay(rig).refused)).reason
+    assert totals(rig)[0][-1] == 20

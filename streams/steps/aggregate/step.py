@@ -13,7 +13,7 @@ from streams.steps.aggregate.plan import Plan
 from streams.steps.aggregate.sessions import ENDS
 from streams.steps.aggregate.shard import AggregateShard
 from streams.steps.aggregate.storage.frames import blend, extent, pick, shrinks
-from streams.steps.aggregate.windows import Session
+from streams.steps.aggregate.windows import Session, Sliding
 from streams.steps.contract import Outputs, Shard, Step
 
 
@@ -33,6 +33,8 @@ class Aggregate(Step):
             self._place[ENDS] = window.end_when.holds() if window.end_when else pl.lit(False)
             read.update(window.end_when.paths if window.end_when else ())
         self.paths, self.runs_script = {*group_by, *read}, not formula.mergeable
+        self.counts_partly = self.runs_script and isinstance(window, Sliding)
+        """Whether an event that is a dead letter in one of its windows may count in the others."""
         # The fields are shipped for a dead letter, which gets those of the group from the key.
         fields = sorted(path.name for path in read if path not in group_by)
         times = [TIME, CLOCK] if plan.reads_events else [TIME]
