@@ -59,7 +59,7 @@ class OnKafka:
 
     def send(self, source, events, *, partition=0):
         for event in events:
-            value = event if isinstance(event, bytes) else json.dumps(event)
+            value = event if isinstance(event, bytes) else json.dumps(event, separators=(",", ":"))
             self._producer.produce(self.pipeline.sources[source].topic, value, partition=partition, timestamp=self.now)
         assert self._producer.flush(60) == 0
         self.settle()
