@@ -28,6 +28,11 @@ class Inbox:
     def full(self) -> bool:
         return self._bytes > QUEUE_BYTES
 
+    @property
+    def midway(self) -> bool:
+        """Whether rows have been taken without the signal that is behind them."""
+        return self._progress.begun is not None
+
     def add(self, frames: Iterable[Frame], offsets: Iterable[int], next_offset: int) -> None:
         for frame, offset in zip(frames, offsets, strict=True):
             self._frames.append((frame, offset))
@@ -36,14 +41,13 @@ class Inbox:
         self._note_offset()
 
     def take(self, most_rows: int) -> tuple[list[pl.DataFrame], list[Signal]]:
-        """The oldest rows, and the signals that came with or before them."""
+        """The oldest rows and signals. Having begun midway it stops at a signal, so a backlog cannot hold the clock."""
         parts: list[pl.DataFrame] = []
-        signals, size = [], 0.0
-        while self._frames and size < TAKE_BYTES:
+        signals: list[Signal] = []
+        size, resumed = 0.0, self.midway
+        while self._frames and most_rows and size < TAKE_BYTES and not (resumed and signals):
             frame, offset = self._frames[0]
             if frame.rows:
-                if not most_rows:
-                    break
                 rows, begun = unpack(frame.rows), self._progress.begun
                 first = begun[1] if begun and begun[0] == offset else 0
                 parts.append(part := rows.slice(first, most_rows))
@@ -51,10 +55,10 @@ class Inbox:
                 if first + part.height < rows.height:
                     self._progress.begun = offset, first + part.height
                     break
-                self._progress.begun = None
             self._frames.popleft()
             self._bytes -= len(frame.rows)
             signals += [frame.signal] if frame.signal else []
+            self._progress.begun = (self._frames[0][1], 0) if self._frames and not frame.signal else None
         self._note_offset()
         return parts, signals
 

@@ -64,7 +64,8 @@ class StepTask(Task):
 
     def turn(self) -> None:
         self._take()
-        if not self._sliced:
+        # Midway, the rows are ahead of their clock: an early alert would overtake the windows that closed before it.
+        if not self._sliced and not self._inbox.midway:
             reached = self.shard.advance(Moment(self._next_stop(), self.host.wall()))
             self._sliced = self._unfinished = reached < self.clock.time
             self._pass_on()

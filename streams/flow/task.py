@@ -30,7 +30,7 @@ class Progress(msgspec.Struct):
     topic_id: str | None = None
     offset: int | None = None
     begun: tuple[int, int] | None = None
-    """The offset of a frame that a step has folded in part, and how many of its rows."""
+    """Where a step has stopped short of a signal: a frame's offset, and how many of its rows are folded."""
     clock: int = NEVER
     stamp: int = 0
     """The last version given to an output."""

@@ -83,3 +83,11 @@ def test_rows_queued_before_an_absence_alert_was_added_do_not_set_it_off(events,
     run.restart(pipeline(alerts="{quiet: {absent: 1m}}"))
     run.finish()
     assert ([result["n"] for result in run.output("totals")], run.output("totals.alerts")) == ([events], [])
+
+
+def test_a_backlog_that_is_always_cut_inside_a_frame_still_lets_the_step_advance():
+    signal = frames.Signal("in", 0, 1, 5)
+    (message,) = frames.encode(7, pl.DataFrame({"n": range(10)}), signal)
+    waiting = inbox.Inbox(Progress())
+    waiting.add([frames.decode(message, 7, "step")] * 9, range(9), 9)
+    assert [(sum(map(len, waiting.take(13)[0])), waiting.midway) for _ in range(4)] == [(13, True), (7, False)] * 2
