@@ -60,7 +60,7 @@ class Numbers(Reading):
         """Most batches hold plain numbers of one kind, so each repair runs only when a batch needs it."""
         numerals, amount = texts, texts.cast(pl.Float64, strict=False)
         problem = blank(len(texts))
-        if amount.null_count() > texts.null_count():
+        if amount.null_count() > texts.null_count() or amount.is_infinite().any():
             numerals = texts.str.strip_chars('" ')
             amount = numerals.cast(pl.Float64, strict=False)
             amount = amount.zip_with(amount.is_finite(), _NO_REAL)

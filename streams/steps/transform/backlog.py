@@ -37,8 +37,12 @@ class Backlog:
         changes = pl.concat(rest) if (rest := self._segments.take(REST)) else self._take_slice()
         if most is None or changes.height <= most:
             return changes
-        self._segments.append(REST, changes[most:])
+        self.put_back(changes[most:])
         return changes[:most]
+
+    def put_back(self, changes: pl.DataFrame) -> None:
+        """Changes that were taken and not used. They come before all others."""
+        self._segments.append(REST, pl.concat([changes, *self._segments.take(REST)]))
 
     def _take_slice(self) -> pl.DataFrame:
         frames: list[pl.DataFrame] = []

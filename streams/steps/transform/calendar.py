@@ -14,6 +14,7 @@ from streams.events.times import read_times
 from streams.events.zones import fixed_offset, from_local, to_local
 
 CALENDAR_UNITS = {"d": "1d", "w": "1w", "M": "1mo", "q": "1q", "y": "1y"}
+IN_A_MILLENNIUM = {"d": 365_250, "w": 52_179, "M": 12_000, "y": 1000}
 CLOCK_UNITS = {"s": SECOND, "m": MINUTE, "h": HOUR, "H": HOUR}
 STEP = r"([+-])([0-9]{0,6})([yMwdhHms])|/([yMwdhHms])"
 EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
@@ -76,6 +77,8 @@ def fixed_length(text: str) -> int:
 def _shifted(time: pl.Expr, amount: int, unit: str, zone: str) -> pl.Expr:
     if unit in CLOCK_UNITS:
         return time + amount * CLOCK_UNITS[unit]
+    if abs(amount) > IN_A_MILLENNIUM[unit]:
+        raise ValueError(f"date math cannot move by {abs(amount)}{unit}, which is more than 1,000 years")
     local = to_local(time, zone).cast(pl.Datetime("ms")).dt.offset_by(f"{amount}{CALENDAR_UNITS[unit][1:]}")
     return from_local(local.cast(pl.Int64), zone)
 

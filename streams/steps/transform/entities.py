@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from itertools import islice, repeat
 
+import numpy as np
 import polars as pl
 
 from streams.events import keys
@@ -14,6 +15,9 @@ from streams.steps.transform.encoding import pack_rows, unpack_rows
 
 ENTITY, TIMER, EDITION = b"e", b"t", b"v"
 ID_BYTES = 16
+LOADED_BYTES = 32 * 2**20
+"""About as much of the stored entities as one checkpoint should handle."""
+READ_AT_ONCE = 64
 
 
 def ids_of(entities: pl.Series) -> pl.Series:
@@ -22,7 +26,10 @@ def ids_of(entities: pl.Series) -> pl.Series:
 
 
 def _addresses(ids: pl.Series) -> list[bytes]:
-    return (ENTITY.hex() + ids).str.decode("hex").to_list()
+    """Decoded in one piece, which is several times as fast as one by one."""
+    joined = bytes.fromhex((ENTITY.hex() + ids).str.join().item())
+    addresses: list[bytes] = np.frombuffer(joined, f"V{len(ENTITY) + ID_BYTES}").tolist()
+    return addresses
 
 
 def _ids_ending(addresses: Iterable[bytes]) -> pl.Series:
@@ -33,14 +40,20 @@ class Entities:
     def __init__(self, store: Store, schema: pl.Schema) -> None:
         self._store, self._schema = store, schema
 
-    def load(self, ids: pl.Series) -> pl.DataFrame:
-        """Those that are stored."""
-        return unpack_rows(pl.Series(self._store.get_many(_addresses(ids)), dtype=pl.Binary).drop_nulls(), self._schema)
+    def load(self, ids: pl.Series) -> tuple[pl.DataFrame, int]:
+        """Those that are stored, of as many of the first ids as fit; and how many ids that is."""
+        addresses, found, size, done = _addresses(ids), [], 0, 0
+        while done < len(addresses) and size < LOADED_BYTES:
+            stored = list(filter(None, self._store.get_many(addresses[done : done + READ_AT_ONCE])))
+            found += stored
+            size, done = size + sum(map(len, stored)), done + READ_AT_ONCE
+        return unpack_rows(found, self._schema), min(done, len(addresses))
 
     def save(self, entities: pl.DataFrame, forgotten: pl.Series) -> None:
-        packed = pack_rows(entities[self._schema.names()])
-        entries = packed.zip_with(~forgotten, packed.clear(1)).to_list()
-        self._store.put_many(dict(zip(_addresses(entities[ID]), entries, strict=True)))
+        packed: list[bytes | None] = [*pack_rows(entities[self._schema.names()])]
+        for row in forgotten.arg_true():
+            packed[row] = None
+        self._store.put_many(dict(zip(_addresses(entities[ID]), packed, strict=True)))
 
 
 class Timers:
@@ -86,9 +99,17 @@ class Sweep:
         return self._next is not None
 
     def take(self, most: int) -> pl.Series:
+        """No more ids than `Entities.load` takes at once."""
         assert self._next
-        addresses = [address for address, _ in islice(self._store.scan(self._next, after(ENTITY)), most)]
-        self._next = addresses[-1] + b"\0" if len(addresses) == most else None
+        entries, self._next = self._store.scan(self._next, after(ENTITY)), None
+        addresses: list[bytes] = []
+        size = 0
+        for address, entity in entries:
+            if len(addresses) == most or size >= LOADED_BYTES:
+                self._next = address
+                break
+            addresses.append(address)
+            size += len(entity)
         # Until the end, the entities are of no one edition, not even if the edit is undone.
         self._store.put(EDITION, b"mixed" if self._next else self._edition)
         return _ids_ending(addresses)

@@ -1,45 +1,24 @@
 """`latest`: each entity's document is its newest event."""
 
-from collections.abc import Sequence
 from typing import ClassVar
 
 import polars as pl
 from pydantic import Field
 
-from streams.events import values
 from streams.events.batch import DOCUMENT, TIME
 from streams.events.conditions import Condition
 from streams.events.fields import with_fields
 from streams.events.paths import EVENT, Path
 from streams.events.settings import OneOrMore, Settings
-from streams.steps.accumulators.extremes import Edge, event_order
 from streams.steps.accumulators.results import Results
-from streams.steps.transform.encoding import sortable
 from streams.steps.transform.groups import Terms
 from streams.steps.transform.membership import Membership
+from streams.steps.transform.ranking import Ranked
 from streams.steps.transform.recipe import Attempt, Recipe
-from streams.steps.transform.values import Dates, FieldName, NumbersOrDates
+from streams.steps.transform.values import Dates, FieldName
 
 DELETED = "-"
 """Put before a deleting event, which stays as the entity's state so that an older one cannot revive it."""
-
-
-class Ranked(Edge):
-    """The value of the event whose `sort` field is greatest, or least. An event without that field ranks worst."""
-
-    def __init__(self, name: str, value: pl.Expr, paths: Sequence[Path], sort: Path, dates: Dates, last: bool) -> None:
-        super().__init__(name, sort, last=last, value=value)
-        self._numbers = None if sort == dates.field else NumbersOrDates(sort, dates.zone)
-        self.paths = [*paths, sort] if self._numbers else paths
-        self.readings = [self._numbers] if self._numbers else []
-
-    def order(self) -> pl.Expr:
-        if (numbers := self._numbers) is None:
-            return event_order()
-        sort = numbers.path.value
-        text = pl.when(numbers.amount.is_null()).then(values.text(sort))
-        whole = pl.coalesce(numbers.whole, numbers.amount.cast(pl.Int128, strict=False))
-        return sortable(sort.is_not_null() == self._last, numbers.amount, whole, text, event_order())
 
 
 class LatestSettings(Settings):

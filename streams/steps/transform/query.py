@@ -13,15 +13,19 @@ from streams.events import operators, values
 from streams.events.batch import CLOCK, TIME
 from streams.events.paths import EVENT, Path
 from streams.events.settings import OneOrMore, Settings
-from streams.events.times import parse_time, read_times
+from streams.events.times import parse_time
 from streams.events.zones import UTC, Zone
 from streams.steps.accumulators.lists import ROW, per_row
 from streams.steps.scripts import EventCondition
 from streams.steps.transform.calendar import date_math
 from streams.steps.transform.choice import Choice
-from streams.steps.transform.values import Dates, FieldName, Scalar, Verdicts, spread
+from streams.steps.transform.values import Dates, FieldName, Scalar, Verdicts, dates_as_numbers, spread
 
 NOW = pl.when(pl.col(CLOCK) > -(2**61)).then(CLOCK).otherwise(TIME)
+NUMERAL, DATE = r"-?[0-9]{1,300}(\.[0-9]+)?", r"[0-9]{4}-[0-9]{2}-[0-9]{2}"
+Compare = Callable[[Any, Any], Any]
+Period = list[tuple[pl.Expr, Compare]]
+"""Bounds in epoch milliseconds."""
 BUILT_IN_FORMATS = ("strict_date_optional_time", "date_optional_time", "strict_date_optional_time_nanos", "date_time")
 
 
@@ -85,12 +89,23 @@ def _wildcard(text: str) -> str:
 
 
 def _among(path: Path, choices: Sequence[Scalar], dates: Dates) -> Test:
-    """With no mapping to go by, "5" matches the number 5, and "true" the Boolean."""
-    if path == dates.field:
-        return Test(pl.col(TIME).is_in(read_times(values.column(choices)).drop_nulls().to_list()))
-    texts = [choice for choice in choices if isinstance(choice, str)]
-    spelt = [text for text in texts if re.fullmatch(r"true|false|-?[0-9]+(\.[0-9]+)?", text)]
-    return any_value(path, lambda value: operators.among(value, choices) | value.is_in(spelt))
+    """With no mapping to go by, "5" matches the number 5, and "true" the Boolean. A date matches all that it names."""
+    is_time, texts = path == dates.field, [choice for choice in choices if isinstance(choice, str)]
+    named = [str(choice) for choice in choices] if is_time else [text for text in texts if re.match(DATE, text)]
+    periods = [Range(gte=date, lte=date).dated_bounds(path, is_time) for date in named]
+    if is_time:
+        return _dates_within(path, periods, dates)
+    spelt = [text for text in texts if re.fullmatch(f"true|false|{NUMERAL}", text)]
+    same = any_value(path, lambda value: operators.among(value, choices) | value.is_in(spelt))
+    if periods := list(filter(None, periods)):
+        return Test(same.holds | _dates_within(path, periods, dates).holds, same.paths)
+    return same
+
+
+def _number_or_text(bound: Scalar) -> Scalar:
+    if isinstance(bound, str) and re.fullmatch(NUMERAL, bound):
+        return float(bound) if "." in bound else int(bound)
+    return bound
 
 
 class Range(_Clause):
@@ -108,27 +123,34 @@ class Range(_Clause):
     """The zone of bounds that have no offset, and of rounding."""
 
     def test(self, path: Path, dates: Dates) -> Test:
-        bounds = [(self.gt, operator.gt), (self.gte, operator.ge), (self.lt, operator.lt), (self.lte, operator.le)]
-        plain, dated = [], []
-        for bound, compare in bounds:
-            if bound is None:
-                continue
-            numeric = not isinstance(bound, str) or re.fullmatch(r"-?[0-9]+(\.[0-9]+)?", bound)
-            is_date = path == dates.field or self.format is not None
-            time = self._time(str(bound), compare in (operator.gt, operator.le)) if is_date or not numeric else None
-            if time is not None:
-                dated.append((time, compare))
-            elif is_date:
-                raise ValueError(f"the range of {path} has the bound {bound!r}, which is not a date")
-            else:
-                plain.append((values.decoded(pl.Series([str(bound)]))[0] if numeric else bound, compare))
-        if dated and plain:
-            raise ValueError(f"the range of {path} has one bound that is a date and one that is not")
-        if dated:
-            return _dates_within(path, dated, dates)
-        if not plain:
+        if not (bounds := self._bounds()):
             return exists(path)
-        return any_value(path, lambda value: pl.all_horizontal(operators.ordered(value, c, b) for b, c in plain))
+        if dated := self.dated_bounds(path, path == dates.field or self.format is not None):
+            if len(dated) < len(bounds):
+                raise ValueError(f"the range of {path} has one bound that is a date and one that is not")
+            return _dates_within(path, [dated], dates)
+
+        def passes(value: pl.Expr, bound: Scalar, compare: Compare) -> pl.Expr:
+            compared = value if isinstance(bound, str) else dates_as_numbers(value, dates.zone)
+            return operators.ordered(compared, compare, bound)
+
+        plain = [(_number_or_text(bound), compare) for bound, compare in bounds]
+        return any_value(path, lambda value: pl.all_horizontal(passes(value, *each) for each in plain))
+
+    def dated_bounds(self, path: Path, is_date: bool) -> Period:
+        """Those that are dates. If the field is known to be one, all must be, and a number is an epoch time."""
+        dated = []
+        for bound, compare in self._bounds():
+            if is_date or isinstance(_number_or_text(bound), str):
+                if (time := self._time(str(bound), compare in (operator.gt, operator.le))) is not None:
+                    dated.append((time, compare))
+                elif is_date:
+                    raise ValueError(f"{path} is compared with {bound!r}, which is not a date")
+        return dated
+
+    def _bounds(self) -> list[tuple[Scalar, Compare]]:
+        bounds = [(self.gt, operator.gt), (self.gte, operator.ge), (self.lt, operator.lt), (self.lte, operator.le)]
+        return [(bound, compare) for bound, compare in bounds if bound is not None]
 
     def _time(self, text: str, round_up: bool) -> pl.Expr | None:
         names = (self.format or BUILT_IN_FORMATS[0]).replace("epoch_second", "epoch").split("||")
@@ -137,9 +159,10 @@ class Range(_Clause):
         return next((time for time in times if time is not None), None)
 
 
-def _dates_within(path: Path, bounds: Sequence[tuple[pl.Expr, Callable[[Any, Any], Any]]], dates: Dates) -> Test:
+def _dates_within(path: Path, periods: Sequence[Period], dates: Dates) -> Test:
     def within(time: pl.Expr) -> pl.Expr:
-        return pl.all_horizontal(compare(time, bound) for bound, compare in bounds).fill_null(False)
+        inside = [pl.all_horizontal(compare(time, bound) for bound, compare in period) for period in periods]
+        return pl.any_horizontal(time.is_null() & False, *inside).fill_null(False)
 
     def judge(columns: Sequence[pl.Series]) -> pl.Series:
         texts, *clocks = columns

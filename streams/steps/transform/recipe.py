@@ -28,9 +28,18 @@ def serial() -> pl.Expr:
 class Attempt(Report):
     """What came of making documents. If scripts rejected events, it is made again without them."""
 
-    rejected: list[int] = field(default_factory=list)
+    rejected: set[int] = field(default_factory=set)
     """Their `SERIAL`s. The reasons are in `letters`."""
     unfinished: Report | None = None
+
+    def events_failed(self, events: pl.DataFrame, name: str, failures: Sequence[Failure]) -> None:
+        """An event is one dead letter, however many scripts and buckets reject it."""
+        problems = {}
+        for row, reason in failures:
+            if events[SERIAL][row] not in self.rejected:
+                self.rejected.add(events[SERIAL][row])
+                problems[row] = f"{name}: {reason}"
+        self.screen_rows(events, problems)
 
     def entities_failed(self, states: pl.DataFrame, name: str, failures: Sequence[Failure]) -> None:
         """A script that fails on an entity's state gives null, and a dead letter that names the entity."""

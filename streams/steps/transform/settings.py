@@ -95,7 +95,10 @@ class TransformSettings(StepSettings):
             field, names = self.retention_policy.time.field, [*self.pivot.group_by, *self.pivot.aggregations]
             if not any(map(field.within, names)):
                 raise ValueError(f"retention_policy reads {field}, but documents have {', '.join(map(str, names))}")
-        self._built(Dates())
+        try:
+            self._built(Dates())
+        except OverflowError:
+            raise ValueError("a number in a query is too large for a double") from None
         return self
 
     def build(self, context: Context) -> Transform:

@@ -58,14 +58,12 @@ class TransformShard(Shard):
         if not self._has_work():
             return now.clock
         if self._backlog:
-            changes = self._backlog.take(self._stride.rows if self._recipe.scripted else None)
-            self._running = changes.height, now.wall
-            self._revise(ids_of(changes[KEY].unique()).sort(), changes)
+            self._running = self._apply_changes(), now.wall
         # The backlog goes first, since it may hold the event that keeps an entity alive.
         if not self._backlog and self._timers.are_due(self._clock):
-            self._revise(self._timers.take(self._clock, SLICE_ROWS))
+            self._fire_timers()
         if not self._backlog and self._sweep:
-            self._revise(self._sweep.take(SLICE_ROWS))
+            self._revise(self._entities.load(self._sweep.take(SLICE_ROWS))[0])
         if self._has_work():
             return min(self._clock, now.clock - 1)
         self._last_round = now.wall
@@ -80,8 +78,26 @@ class TransformShard(Shard):
     def _has_work(self) -> bool:
         return bool(self._backlog or self._sweep or self._timers.are_due(self._clock))
 
-    def _revise(self, ids: pl.Series, changes: pl.DataFrame | None = None) -> None:
-        stored = self._entities.load(ids)
+    def _apply_changes(self) -> int:
+        """Returns how many rows it took."""
+        changes = self._backlog.take(self._stride.rows if self._recipe.scripted else None)
+        keys = changes[KEY].unique()
+        touched = pl.DataFrame([keys, ids_of(keys)]).sort(ID)
+        stored, loaded = self._entities.load(touched[ID])
+        if loaded < touched.height:
+            waits = changes[KEY].is_in(touched[KEY][loaded:].implode())
+            self._backlog.put_back(changes.filter(waits))
+            changes = changes.filter(~waits)
+        self._revise(stored, changes)
+        return changes.height
+
+    def _fire_timers(self) -> None:
+        ids = self._timers.take(self._clock, SLICE_ROWS)
+        stored, loaded = self._entities.load(ids)
+        self._timers.set(ids[loaded:], [self._clock] * (len(ids) - loaded))
+        self._revise(stored)
+
+    def _revise(self, stored: pl.DataFrame, changes: pl.DataFrame | None = None) -> None:
         while True:
             attempt = Attempt(self._out.name)
             entities = self._recipe.render(self._merged(stored, changes), attempt)
@@ -89,7 +105,9 @@ class TransformShard(Shard):
             self._out.counts += attempt.counts
             if changes is None or not attempt.rejected:
                 break
-            changes = changes.filter(~pl.col(SERIAL).is_in(pl.Series(attempt.rejected, dtype=pl.UInt64).implode()))
+            changes = changes.filter(
+                ~pl.col(SERIAL).is_in(pl.Series(list(attempt.rejected), dtype=pl.UInt64).implode())
+            )
         if attempt.unfinished:
             self._out.letters += attempt.unfinished.letters
             self._out.counts += attempt.unfinished.counts

@@ -9,6 +9,7 @@ from streams.events.paths import EVENT, Path
 from streams.state.store import Store
 from streams.steps.accumulators.contract import read
 from streams.steps.contract import Outputs, Shard, Step
+from streams.steps.transform.encoding import layout
 from streams.steps.transform.query import Test
 from streams.steps.transform.recipe import SERIAL
 from streams.steps.transform.retention import SINCE
@@ -47,8 +48,7 @@ class Transform(Step):
         return TransformShard(store, out, self._plan, self._sightings, self._shrink)
 
     def fingerprint(self) -> dict[str, object]:
-        layout = {name: str(dtype) for name, dtype in sorted(self._recipe.results.schema.items())}
-        return self._stored | {"layout": layout}
+        return self._stored | {"layout": layout(self._recipe.results.schema)}
 
     def mapping(self) -> dict[Path, str]:
         return self._recipe.mapping()

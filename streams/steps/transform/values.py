@@ -12,7 +12,7 @@ from streams.events import values
 from streams.events.batch import DOCUMENT, TIME, Batch
 from streams.events.paths import EVENT, Path
 from streams.events.settings import Settings
-from streams.events.times import read_times
+from streams.events.times import parse_time, read_times
 from streams.events.zones import UTC
 from streams.steps.accumulators.contract import Reading
 from streams.steps.accumulators.lists import ROW
@@ -67,6 +67,12 @@ def run_on_events(script: EventRunner, batch: Batch) -> tuple[pl.Series, pl.Seri
     """Each event's value, and the reason for each that failed."""
     outcome = script.evaluate(batch[DOCUMENT].cast(pl.Binary).to_list(), batch[TIME].to_list())
     return texts_of(outcome), reasons_of(outcome)
+
+
+def dates_as_numbers(value: pl.Expr, zone: str) -> pl.Expr:
+    """JSON text, with each date replaced by its epoch milliseconds."""
+    time = parse_time(pl.when(values.number(value).is_null()).then(value), zone=zone)
+    return pl.coalesce(time.cast(pl.String), value)
 
 
 def _leaves(value: Any, points: bool) -> Iterator[Any]:

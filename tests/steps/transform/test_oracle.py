@@ -6,6 +6,7 @@ import json
 import math
 import random
 import secrets
+import statistics
 from contextlib import contextmanager
 from datetime import UTC, datetime
 
@@ -141,9 +142,12 @@ def generated(opensearch):
         for _ in range(700)
     ]
     events = [{name: value for name, value in event.items() if value is not None} for event in events]
+    for serial, (event, odometer) in enumerate(zip(events, rng.sample(range(-5000, 5000), len(events)), strict=True)):
+        event |= {"serial": serial, "stop": [serial / 4, serial / 8]} | ({"odometer": odometer} if serial % 5 else {})
     events.append({"at": time(), "k": "bare"})
     types = {"at": "date", "seen": "date", "k": "keyword", "tag": "keyword", "x": "double", "n": "long"}
     types |= {"ok": "boolean", "where": "geo_point", "lines.sku": "keyword", "lines.price": "long"}
+    types |= {"serial": "long", "odometer": "long"}
     with indexed(opensearch, events, types, ".at") as index:
         yield index
 
@@ -273,6 +277,13 @@ QUERIES = [
     {"script": {"script": "doc['n'].size() > 0 && doc['n'].value % 3 == 0"}},
     {"bool": {"filter": [{"exists": {"field": "n"}}, {"script": {"script": "doc['n'].value > 50"}}]}},
     {"bool": {}},
+    {"range": {"seen": {"gte": 1616893200000}}},
+    {"range": {"n": {"gt": "050"}}},
+    {"term": {"at": "2021-03-28"}},
+    {"term": {"seen": "2021-10-31T02:00:00+01:00"}},
+    {"terms": {"at": [1616893200000, "2018-11-04"]}},
+    {"terms": {"at": []}},
+    {"terms": {"seen": ["2021-03-28T01:00:00Z", "2021-11-07"]}},
     {"bool": {"must_not": {"term": {"tag": "red"}}, "should": [{"term": {"ok": True}}, {"term": {"tag": "a"}}]}},
     {"bool": {"must": {"term": {"ok": True}}, "should": {"term": {"tag": "a"}}}},
     *(
@@ -303,6 +314,48 @@ def test_geo_aggregations(generated):
             corners = [bounds[corner][part] for corner in ("top_left", "bottom_right") for part in ("lon", "lat")]
             assert ring[0] + ring[2] == pytest.approx(corners, abs=1e-5)
     assert not ours
+
+
+@pytest.mark.parametrize("order", ["asc", "desc"])
+@pytest.mark.parametrize("field", ["x", "seen", "tag", "at"])
+def test_top_metrics_takes_the_event_that_a_sorted_search_finds_first(generated, field, order):
+    # Ties go by time and then by offset, in the same direction.
+    hits = {"top_hits": {"size": 1, "sort": [{name: order} for name in dict.fromkeys([field, "at", "serial"])]}}
+    by_n = {"n": on("histogram", "n", interval=2)}
+    ours = generated.ours(by_n, {"top": {"top_metrics": {"metrics": {"field": "serial"}, "sort": {field: order}}}})
+    assert {key: document["top"]["serial"] for (key,), document in ours.items()} == {
+        bucket["key"]["n"]: bucket["top"]["hits"]["hits"][0]["_source"]["serial"]
+        for bucket in generated.buckets(by_n, {"top": hits})
+    }
+
+
+@pytest.mark.parametrize("order", ["asc", "desc"])
+def test_geo_line_has_the_points_of_a_sorted_search(generated, order):
+    line = {"point": {"field": "stop"}, "sort": {"field": "odometer"}, "sort_order": order, "size": 20}
+    located = {"exists": {"field": "odometer"}}
+    ours = generated.ours(BY_K, {"line": {"geo_line": line}})
+    hits = {"top_hits": {"size": 20, "sort": [{"odometer": order}]}}
+    assert ours.pop(("bare",))["line"] is None
+    assert {key: document["line"]["coordinates"] for (key,), document in ours.items()} == {
+        bucket["key"]["k"]: [hit["_source"]["stop"] for hit in bucket["line"]["hits"]["hits"]]
+        for bucket in generated.buckets(BY_K, {"line": hits}, located)
+    }
+
+
+def test_boxplot_agrees_with_the_statistics_module():
+    """OpenSearch has none. A whisker is the furthest value within 1.5 interquartile ranges of its quartile."""
+    rng = random.Random(11)
+    groups = {size: [round(rng.gauss(0, 1) ** 3, 1) for _ in range(size)] for size in [*range(2, 30), 500]}
+    events = [{"k": size, "v": value} for size, group in groups.items() for value in group]
+    rng.shuffle(events)
+    found = transformed(events, 400, time=None, pivot={"group_by": BY_K, "aggs": {"box": on("boxplot", "v")}})
+    assert len(found) == len(groups)
+    for document in found:
+        group = groups[document["k"]]
+        q1, q2, q3 = statistics.quantiles(group, method="inclusive")
+        near = [value for value in group if q1 - 1.5 * (q3 - q1) <= value <= q3 + 1.5 * (q3 - q1)]
+        expected = {"min": min(group), "max": max(group), "q1": q1, "q2": q2, "q3": q3}
+        assert document["box"] == pytest.approx(expected | {"lower": min(near), "upper": max(near)})
 
 
 def test_geotile_grid(generated):

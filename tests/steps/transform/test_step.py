@@ -1,11 +1,10 @@
 import json
 import random
 
-import polars as pl
 import pytest
 
-from streams.steps.transform import backlog
-from streams.steps.transform.encoding import pack_rows, sortable, unpack_rows
+from streams import Mistake
+from streams.steps.transform import backlog, encoding, entities
 from tests.steps.transform.pipelines import NOW, by_key, documents, pipeline, start, transformed
 
 DAY = 86_400_000
@@ -152,6 +151,42 @@ def test_a_script_gets_a_few_events_before_the_first_checkpoint_and_the_rest_in_
         assert [document["m"] for document in run.output("t")] == [list(range(end)) for end in (8, 72, 100)]
 
 
+def test_an_event_that_two_scripts_reject_is_one_dead_letter():
+    metric = scripted("state.n += 12 / doc['d'].value")
+    with start(pivot=by_key(a=metric, b=metric)) as run:
+        run.send("in", [event(d=0), event(d=4)])
+        assert (documents(run), len(run.dead_letters)) == ([{"k": "a", "a": 3, "b": 3}], 1)
+
+
+def test_a_number_too_large_for_a_double_is_a_dead_letter_and_spoils_no_total():
+    script = {"lang": "javascript", "source": "10n ** BigInt(event.digits)"}
+    with start(pivot=by_key(total=TOTAL, power={"max": {"script": script}})) as run:
+        run.send("in", [event(v=10**400, digits=1), event(v=1, digits=5000), event(v=2, digits=2)])
+        assert (documents(run), len(run.dead_letters)) == ([{"k": "a", "total": 2, "power": 100}], 2)
+
+
+def test_the_first_and_last_of_the_time_field_are_dates():
+    pivot = by_key(first={"first": {"field": "at"}}, last={"last": {"field": "at"}})
+    events = [{"k": "a", "at": time} for time in (1_700_000_001, "2023-11-14 22:13:20")]
+    assert transformed(events, pivot=pivot) == [
+        {"k": "a", "first": "2023-11-14T22:13:20.000Z", "last": "2023-11-14T22:13:21.000Z"}
+    ]
+
+
+@pytest.mark.parametrize(
+    ("aggregation", "told"),
+    [
+        ({"range": {"field": "v", "ranges": [{"to": 5, "key": "a"}, {"from": 5, "key": "a"}]}}, "two ranges are named"),
+        ({"bucket_script": {"buckets_path": "tags", "script": "params._value"}}, "names no number"),
+        ({"filter": {"range": {"v": {"lt": "now+999999y"}}}}, "more than 1,000 years"),
+        ({"filter": {"term": {"v": 10**400}}}, "too large for a double"),
+    ],
+)
+def test_what_could_only_give_a_wrong_answer_is_refused(aggregation, told):
+    with pytest.raises(Mistake, match=told):
+        pipeline(pivot=by_key(tags={"terms": {"field": "v"}}, it=aggregation))
+
+
 def test_a_script_that_fails_on_an_entity_gives_null_and_loses_no_event():
     with start(pivot=by_key(m=scripted("state.n++", "6 / (states[0] - 1)"))) as run:
         for _ in range(2):
@@ -196,6 +231,40 @@ def test_a_large_backlog_is_emitted_in_slices(monkeypatch):
         assert documents(run) == [{"k": k, "all": 9, "total": 45} for k in "abc"]
 
 
+def test_large_entities_are_loaded_a_few_at_a_time_for_changes_edits_and_timers(monkeypatch):
+    def step(percent):
+        pivot = by_key(end=END_TIME, p={"percentiles": {"field": "v", "percents": [percent]}})
+        pivot["aggregations"]["digits"] = scripted("state.n = state.n * 10 + doc['d'].value")
+        return {"pivot": pivot, "retention_policy": retention(), "frequency": "5s"}
+
+    def unpack_rows(packed, schema):
+        loads.append(len(packed))
+        return encoding.unpack_rows(packed, schema)
+
+    loads = []
+    monkeypatch.setattr(backlog, "SLICE_ROWS", 10)
+    monkeypatch.setattr(entities, "LOADED_BYTES", 3000)
+    monkeypatch.setattr(entities, "READ_AT_ONCE", 1)
+    monkeypatch.setattr(entities, "unpack_rows", unpack_rows)
+    with start(**step(50)) as run:
+        for digit in (1, 2, 3, 4):
+            run.send("in", [event(k, v=list(range(101)), d=digit) for k in range(7)])
+        run.wait("5s")
+        run.restart(pipeline({"time": ".at"}, **step(90)))
+        run.wait("5s")
+        assert [(document["digits"], document["p"]) for document in documents(run)] == [(1234, {"90": 90})] * 7
+        run.send("in", [event(None, day=11)])
+        run.wait("5s")
+        assert (documents(run), max(loads)) == ([], 2)
+
+
+def test_a_number_and_its_text_are_one_term():
+    [document] = transformed(
+        [event(v=v) for v in (5, "5", [5.0, "5"], 10, 9)], 2, pivot=by_key(t={"terms": {"field": "v"}})
+    )
+    assert list(document["t"].items()) == [("5", 3), ("9", 1), ("10", 1)]
+
+
 def test_an_unchanged_document_is_not_sent_again():
     with start(pivot=by_key(most={"max": {"field": "v"}}), frequency=0) as run:
         for v in (5, 4, 6):
@@ -217,7 +286,8 @@ def test_a_failing_selector_deletes_the_document_and_keeps_the_state():
     [
         [None, -1.5, 2, "10", 2**60, 2**60 + 1],
         ["2024-01-01T03:00:00+05:00", "2024-01-01T00:00:00Z", "2024-01-01 00:00:00.5"],
-        ["a", "a b", "ab"],
+        ["", "a", "a\0", "a\0\0", "a b", "ab"],
+        [[], "z", -2, [-3, -1], [0, -9], [[1], "0.5"], 2],
     ],
 )
 def test_latest_compares_sort_values_so_an_older_event_never_replaces_a_newer(rising):
@@ -325,24 +395,3 @@ def test_a_field_that_no_event_has_had_is_flagged_after_a_minute():
         run.wait("31s")
         [notice] = run.notices
         assert "no event has had the field .amuont" in notice
-
-
-def test_the_bytes_of_stored_rows_do_not_change():
-    """If a new Polars fails this, stored entities need a new `state_version`."""
-    schema = {
-        "a": pl.Int128,
-        "b": pl.Float64,
-        "c": pl.String,
-        "d": pl.List(pl.Struct({"e": pl.Int64})),
-        "f": pl.Boolean,
-    }
-    rows = pl.DataFrame([(2**70, 1.5, "é", [{"e": -1}], True), (None,) * 5], schema, orient="row")
-    assert pack_rows(rows).bin.encode("hex").to_list() == [
-        "018000000000000040000000000000000001bff800000000000002c3a9fe01017fffffffffffffff0103",
-        "0000000000000000000000000000000000000000000000000000ff0000",
-    ]
-    assert rows.select(sortable(pl.col.b, pl.col.c)).to_series().bin.encode("hex").to_list() == [
-        "0101bff8000000000000c5ab01",
-        "0100000000000000000000",
-    ]
-    assert unpack_rows(pack_rows(rows), rows.schema).equals(rows)

@@ -145,8 +145,10 @@ function toJson(value, depth = 0) {
       return stringify(value.toWellFormed());
     case "number":
       return value - value === 0 ? "" + value : "null";
-    case "boolean":
     case "bigint":
+      if (!Number.isFinite(Number(value))) throw new RangeError("a number in the result is too large for a double");
+      return "" + value;
+    case "boolean":
       return "" + value;
     case "undefined":
       return "null";
@@ -163,7 +165,7 @@ function toJson(value, depth = 0) {
     for (const item of dialect.inOrder(value)) parts.push(toJson(item, depth));
     return `[${parts.join()}]`;
   }
-  if (value instanceof Date) return stringify(value);
+  if (value instanceof Date) return stringify(new Date(value)); // a copy has no `toJSON` of the script's
   const isMap = value instanceof Map;
   for (const key of isMap ? value.keys() : Object.keys(value)) {
     const item = isMap ? value.get(key) : value[key];

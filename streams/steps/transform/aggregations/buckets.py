@@ -1,22 +1,23 @@
 """The settings of `terms`, `rare_terms` and `range`."""
 
+from collections import Counter
 from functools import partial
+from typing import Self
 
 import polars as pl
-from pydantic import Field
+from pydantic import Field, model_validator
 
 from streams.events import values
 from streams.events.batch import TIME
 from streams.events.paths import Path
 from streams.events.settings import Settings
-from streams.events.times import parse_time
 from streams.steps.accumulators.contract import Accumulator
 from streams.steps.accumulators.quantiles import number_name
 from streams.steps.accumulators.totals import Sum
 from streams.steps.transform.aggregations.scope import Scope
 from streams.steps.transform.aggregations.terms import MOST_TERMS, Selection
 from streams.steps.transform.query import Test, any_value
-from streams.steps.transform.values import Dates, FieldName, OfValuesOrDefault, Values
+from streams.steps.transform.values import Dates, FieldName, OfValuesOrDefault, Values, dates_as_numbers
 
 
 class TermsSettings(OfValuesOrDefault):
@@ -74,6 +75,13 @@ class RangeSettings(Settings):
     keyed: bool = False
     """Has no effect on a document, as in Elasticsearch."""
 
+    @model_validator(mode="after")
+    def _names_differ(self) -> Self:
+        [(name, count)] = Counter(one.name() for one in self.ranges).most_common(1)
+        if count > 1:
+            raise ValueError(f"two ranges are named {name.parts[0]!r}; give each its own key")
+        return self
+
     def tests(self, dates: Dates) -> dict[Path, Test]:
         if self.field == dates.field:
             return {one.name(): Test(one.holds(pl.col(TIME))) for one in self.ranges}
@@ -84,6 +92,5 @@ class RangeSettings(Settings):
         return scope.over(of, _Screen(name, of.numbers))
 
     def _within(self, between: Between, dates: Dates, value: pl.Expr) -> pl.Expr:
-        amount = values.number(value)
-        time = parse_time(pl.when(amount.is_null()).then(value), zone=dates.zone)
-        return between.holds(pl.coalesce(amount, time, pl.lit(self.missing, pl.Float64)))
+        amount = values.number(dates_as_numbers(value, dates.zone))
+        return between.holds(amount.fill_null(pl.lit(self.missing, pl.Float64)))

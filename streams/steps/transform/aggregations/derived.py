@@ -20,6 +20,8 @@ from streams.steps.transform.aggregations.level import Level, Stage
 from streams.steps.transform.recipe import Attempt
 from streams.steps.transform.values import dotted, texts_of
 
+NOT_NUMBERS = ("flattened", "geo_point", "geo_shape")
+
 
 def _by_variable(paths: object) -> object:
     if isinstance(paths, list):
@@ -109,6 +111,8 @@ def _resolve(level: Level, read: str) -> Reference:
         places = member.mapping() if member else {(): "double"}
         numeral = re.fullmatch(r"[0-9]+(\.[0-9]+)?", rest)
         inside = () if rest in ("", "value") else (number_name(float(rest)),) if numeral else tuple(rest.split("."))
+        if places.get(()) in NOT_NUMBERS:
+            raise ValueError(f"buckets_path {read!r} names no number, nor does anything inside {dotted(name)}")
         if places and inside not in places:
             choices = ", ".join(".".join((dotted(name), *place)) for place in places)
             raise ValueError(f"buckets_path {read!r} names no number; write one of {choices}")

@@ -11,6 +11,7 @@ from streams.events.paths import Path
 from streams.events.settings import OneOrMore, Settings
 from streams.steps.accumulators.contract import Accumulator
 from streams.steps.accumulators.distinct import EXACT, Cardinality
+from streams.steps.accumulators.extremes import Edge
 from streams.steps.accumulators.named import USUAL_PERCENTS, Percents
 from streams.steps.accumulators.quantiles import Percentiles
 from streams.steps.accumulators.totals import Average, Count, Sum
@@ -24,9 +25,9 @@ from streams.steps.transform.aggregations.statistics import (
     WeightedAverage,
 )
 from streams.steps.transform.groups import date_text
-from streams.steps.transform.latest import Ranked
 from streams.steps.transform.points import Points
-from streams.steps.transform.values import FieldName, OfValuesOrDefault, Values, dotted
+from streams.steps.transform.ranking import Ranked
+from streams.steps.transform.values import Dates, FieldName, OfValuesOrDefault, Values, dotted
 
 
 class Metric(OfValuesOrDefault):
@@ -97,6 +98,13 @@ class JustField(Settings):
     field: FieldName
     """The field to read."""
 
+    def written(self, dates: Dates) -> pl.Expr:
+        """Its JSON text as a document has it."""
+        return date_text(pl.col(TIME)) if self.field == dates.field else self.field.value
+
+    def edge(self, name: str, dates: Dates, *, last: bool) -> Accumulator:
+        return Edge(name, self.field, last=last, value=self.written(dates))
+
 
 class LineSettings(Settings):
     point: JustField
@@ -138,6 +146,5 @@ class TopMetricsSettings(Settings):
     def build(self, kind: str, name: str, scope: Scope) -> Accumulator:
         [(sort, direction)] = self.sort.items()
         paths = [metric.field for metric in self.metrics]
-        read = {path: date_text(pl.col(TIME)) if path == scope.dates.field else path.value for path in paths}
-        top = values.json_object({Path((dotted(path),)): value for path, value in read.items()})
+        top = values.json_object({Path((dotted(one.field),)): one.written(scope.dates) for one in self.metrics})
         return Ranked(name, top, paths, sort, scope.dates, last=direction == "desc")

@@ -8,7 +8,7 @@ from streams.steps.accumulators.contract import Accumulator
 from streams.steps.accumulators.lists import ROW, flatten, joined
 from streams.steps.scripts import MetricRunner
 from streams.steps.transform.aggregations.level import Stage
-from streams.steps.transform.recipe import SERIAL, Attempt, serial
+from streams.steps.transform.recipe import Attempt, serial
 
 
 class Scripted(Accumulator, Stage):
@@ -32,8 +32,7 @@ class Scripted(Accumulator, Stage):
         events = flatten(waiting)
         texts, times = events[DOCUMENT].cast(pl.Binary).to_list(), events[TIME].to_list()
         folded = self._runner.fold(states[self.column("state")].to_list(), events[ROW].to_list(), texts, times)
-        attempt.screen_rows(events, {row: f"{label}: {reason}" for row, reason in folded.failures})
-        attempt.rejected += [events[SERIAL][row] for row, _ in folded.failures]
+        attempt.events_failed(events, label, folded.failures)
         results = self._runner.results(folded.values)
         attempt.entities_failed(states, label, results.failures)
         return states.with_columns(

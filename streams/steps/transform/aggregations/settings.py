@@ -7,7 +7,6 @@ from pydantic import AliasChoices, Field, model_validator
 
 from streams.events.paths import Path
 from streams.steps.accumulators.contract import Accumulator
-from streams.steps.accumulators.extremes import Edge
 from streams.steps.accumulators.named import check_names
 from streams.steps.scripts import ScriptedMetric
 from streams.steps.transform.aggregations.buckets import RangeSettings, RareTermsSettings, TermsSettings
@@ -119,7 +118,7 @@ class Aggregation(Choice):
         if terms := self.terms or self.rare_terms:
             return TermBuckets(name, terms.values(dates), build_level(name, inside, Scope(dates)), terms.selection())
         if edge := self.first or self.last:
-            return Edge(name, edge.field, last=edge is self.last)
+            return edge.edge(name, dates, last=edge is self.last)
         if self.scripted_metric:
             return Scripted(name, self.scripted_metric.compile(dates.name))
         built: Accumulator = self.body.build(self.kind, name, scope)

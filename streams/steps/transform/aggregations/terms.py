@@ -18,6 +18,9 @@ from streams.steps.transform.values import SCRIPT_PROBLEM, Values
 MOST_TERMS = 10_000
 """An entity with more keeps the most frequent."""
 TERM = "term"
+"""The JSON string that names a bucket. So 5 and "5" share one, as a document cannot have a name twice."""
+NUMBER = "number"
+"""The term, if an event had it as a number. It orders buckets of equal counts."""
 
 
 @dataclass(frozen=True)
@@ -35,13 +38,13 @@ class TermBuckets(Listed, Reading, Stage):
         self.name, self._of, self._inside, self._selection = name, of, inside, selection
         self._results, self._count = Results({EVENT: inside}), inside.count.column("count")
         self.paths, self.readings, self.scripted = {*of.paths, *inside.paths}, [self], inside.scripted
-        self._entry = pl.struct(TERM, *sorted(self._results.columns))
+        self._entry = pl.struct(TERM, NUMBER, *sorted(self._results.columns))
 
     def read(self, batch: Batch) -> list[pl.Series]:
-        terms = self._of.of(batch).select(ROW, keys.canonical(self._of.path.value).alias(TERM), SCRIPT_PROBLEM)
+        terms = self._of.of(batch).select(ROW, SCRIPT_PROBLEM, **self._term())
         several = terms.height > batch.height
         if several:
-            terms = terms.unique(maintain_order=True)
+            terms = terms.unique([ROW, TERM], keep="first", maintain_order=True)
         lifted = self._results.lift_unscreened(batch)
         inside = pl.col(PROBLEM) if PROBLEM in lifted.columns else pl.lit(None, pl.String)
         lifted = lifted.select(*self._results.columns, inside.alias(PROBLEM))[terms[ROW]].hstack(terms)
@@ -55,6 +58,12 @@ class TermBuckets(Listed, Reading, Stage):
             lists = lifted.select(one(self._entry, present), problem)
         return [column.alias(self.column(part)) for column, part in zip(lists, ("entries", PROBLEM), strict=True)]
 
+    def _term(self) -> dict[str, pl.Expr]:
+        value = self._of.path.value
+        other = keys.canonical(pl.when(~values.is_text(value)).then(value))
+        term = date_text(value) if self._of.is_time else pl.coalesce(values.from_text(other), value)
+        return {TERM: term, NUMBER: value.cast(pl.Float64, strict=False)}
+
     def lift(self) -> dict[str, pl.Expr]:
         return {self.column("entries"): self.entries}
 
@@ -62,13 +71,12 @@ class TermBuckets(Listed, Reading, Stage):
         return self.state(PROBLEM)
 
     def tidy(self, entries: pl.DataFrame, states: pl.DataFrame) -> pl.DataFrame:
-        buckets = self._results.combine(entries, [ROW, TERM])
+        buckets = self._results.combine(entries, [ROW, TERM], pl.max(NUMBER))
         # One past the cap is kept, to show that there were more.
         return self._ranked(buckets, rarest_first=False).filter(first_in_row(MOST_TERMS + 1))
 
     def _ranked(self, buckets: pl.DataFrame, rarest_first: bool) -> pl.DataFrame:
-        term = pl.col(TERM)
-        order = [ROW, self._count, term.cast(pl.Float64, strict=False), term.str.strip_suffix('"')]
+        order = [ROW, self._count, NUMBER, pl.col(TERM).str.strip_suffix('"')]
         return buckets.sort(order, descending=[False, not rarest_first, False, False])
 
     def prepare(self, states: pl.DataFrame, attempt: Attempt) -> pl.DataFrame:
@@ -83,8 +91,7 @@ class TermBuckets(Listed, Reading, Stage):
         )
         if not self.scripted:
             shown = self._inside.prepare(shown, attempt)
-        term = date_text(pl.col(TERM)) if self._of.is_time else values.from_text(values.text(pl.col(TERM)))
-        members = shown.select(ROW, member=term + ":" + self._inside.result())
+        members = shown.select(ROW, member=pl.col(TERM) + ":" + self._inside.result())
         listed = per_row(members, pl.col.member.str.join(","), states.height)
         return states.with_columns(listed.alias(self.column("listed")))
 
