@@ -12,7 +12,7 @@ from streams.events.fields import decode_each
 from streams.events.operators import EXACT_FLOATS, wide_whole
 from streams.events.paths import Path
 
-TypeName = Literal["integer", "number", "boolean", "string", "json"]
+TypeName = Literal["integer", "number", "double", "boolean", "string", "json"]
 TRUTHS = dict.fromkeys(("true", "t", "yes", "y", "1"), "true") | dict.fromkeys(("false", "f", "no", "n", "0"), "false")
 
 
@@ -42,6 +42,8 @@ class Conversion:
                 return pl.coalesce(digits, pl.when(scientific).then(amount).cast(pl.Int128)).cast(pl.String)
             case "number":
                 return pl.coalesce(wide_whole(given).cast(pl.String), amount.cast(pl.String))
+            case "double":
+                return amount.cast(pl.String)
             case "boolean":
                 word = given.str.strip_chars('" ').str.to_lowercase()
                 return word.replace_strict(TRUTHS, default=None, return_dtype=pl.String)

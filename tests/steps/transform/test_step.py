@@ -3,7 +3,7 @@ import random
 
 import pytest
 
-from streams import Mistake
+from streams import Mistake, Run
 from streams.steps.transform import backlog, encoding, entities
 from tests.steps.transform.pipelines import NOW, by_key, documents, pipeline, start, transformed
 
@@ -163,6 +163,14 @@ def test_a_number_too_large_for_a_double_is_a_dead_letter_and_spoils_no_total():
     with start(pivot=by_key(total=TOTAL, power={"max": {"script": script}})) as run:
         run.send("in", [event(v=10**400, digits=1), event(v=1, digits=5000), event(v=2, digits=2)])
         assert (documents(run), len(run.dead_letters)) == ([{"k": "a", "total": 2, "power": 100}], 2)
+
+
+@pytest.mark.parametrize(("types", "quarter"), [({}, 2), ({"v": "double"}, 2.5)])
+def test_a_sources_types_decide_how_painless_divides(types, quarter):
+    pivot = by_key(quarter={"sum": {"script": "doc['v'].value / 4"}})
+    with Run(pipeline({"types": types}, pivot=pivot)) as run:
+        run.send("in", [event(v=10)])
+        assert documents(run) == [{"k": "a", "quarter": quarter}]
 
 
 def test_the_first_and_last_of_the_time_field_are_dates():
