@@ -49,22 +49,26 @@ def telemetry(second: int, rng: random.Random) -> Iterator[Event]:
             yield {"fwot": aircraft, "computeDate": date, "msg_id": rng.randrange(10**6), "samples": listed}
 
 
-def send_second(publisher: Publisher, second: int) -> None:
+def send_second(publisher: Publisher, second: int, prefix: str = "") -> None:
     rng = random.Random(second % CYCLE)
     for topic, events in (("metrics", metrics(second, rng)), ("telemetry", telemetry(second, rng))):
-        publisher.send(Records(topic, list(map(msgspec.json.encode, events)), partition=second % PARTITIONS))
+        messages = list(map(msgspec.json.encode, events))
+        publisher.send(Records(prefix + topic, messages, partition=second % PARTITIONS))
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--brokers", default="localhost:9092")
+    parser.add_argument("--prefix", default="", help="put this before the topics' names, metrics and telemetry")
+    parser.add_argument("--history", type=int, default=0, metavar="SECONDS", help="begin this far in the past")
+    given = parser.parse_args()
     start_logging()
-    cluster = Cluster(BrokerSettings(brokers=parser.parse_args().brokers), "traffic")
-    patiently(lambda: cluster.create({"metrics": (PARTITIONS, {}), "telemetry": (PARTITIONS, {})}))
+    cluster = Cluster(BrokerSettings(brokers=given.brokers), "traffic")
+    patiently(lambda: cluster.create({given.prefix + topic: (PARTITIONS, {}) for topic in ("metrics", "telemetry")}))
     publisher = Publisher(cluster)
-    for second in itertools.count(int(time.time())):
+    for second in itertools.count(int(time.time()) - given.history):
         time.sleep(max(0.0, second - time.time()))
-        send_second(publisher, second)
+        send_second(publisher, second, given.prefix)
         publisher.flush()
 
 

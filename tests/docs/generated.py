@@ -1,14 +1,13 @@
 """Writes the files that are made from the code: the reference and the JSON Schema. Run it with `make docs`."""
 
 import json
-from pathlib import Path
 
 import typer.main
 
 from streams.cli import app
 from streams.pipeline.schema import json_schema, models
+from tests.docs.pages import ROOT
 
-ROOT = Path(__file__).parents[2]
 SHARED = ("input", "where", "set", "keep", "drop")
 NESTED = {
     "aggregate": {

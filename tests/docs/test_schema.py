@@ -2,7 +2,7 @@ import pytest
 
 from streams.api import Pipeline
 from tests.docs.editor import underlined
-from tests.docs.generated import ROOT
+from tests.docs.pages import ROOT
 
 SHIPPED = [
     *(file for file in sorted(ROOT.glob("examples/*.yaml")) if not file.name.endswith(".test.yaml")),
