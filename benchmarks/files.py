@@ -63,7 +63,7 @@ def compare(form, megabytes, folder):
     ours, memory = cost(folder, "-m", "streams", "preview", "pipeline.yaml", "--input", f"events={file}", "--out", ".")
     theirs, _ = cost(folder, "-c", f"import duckdb; duckdb.sql({QUERY.format(value=value, file=file)!r})")
     results = [str(folder / "job.jsonl"), str(folder / "expected.json")]
-    assert duckdb.execute(DIFFERENCES, results).fetchone() == (0,)
+    assert duckdb.execute(DIFFERENCES, results).fetchall() == [(0,)]
     size = f"{file.stat().st_size / 1e6:,.0f} MB"
     return f"{form}, {size}: {ours:.1f} s in {memory} MB; DuckDB {theirs:.1f} s; {ours / theirs:.1f} times as long"
 
