@@ -229,3 +229,18 @@ cases:
       - {send: {events: [{at: 2, key: a, stage: start}, {at: 3, key: b, stage: middle}]}, partition: 1}
       - finish
       - expect: {visits: [{key: a, stages: [start, middle, end]}, {key: b, stages: [start, middle, end]}]}
+
+  - name: results that are all expressions need no state
+    pipeline:
+      sources: {events: {time: .at}}
+      steps:
+        seen:
+          type: aggregate
+          input: events
+          group_by: [.key]
+          window: {type: tumbling, interval: 1m}
+          evaluate: {up: {expression: 1}}
+    do:
+      - send: {events: {at: 1, key: a}}
+      - finish
+      - expect: {seen: {key: a, up: 1}}

@@ -214,3 +214,33 @@ cases:
       - send: {events: {at: 0, key: a}}
       - finish
       - expect: {load: 1, load.alerts: nothing}
+
+  - name: a chained step resolves between two breaches, though their windows closed in one batch
+    pipeline:
+      sources: *sources
+      steps:
+        load: {<<: *step, alerts: {}}
+        again: {<<: *step, input: load, evaluate: {total: {sum: .total}}}
+    do:
+      - send: {events: [{at: 1, v: 99}, {at: 61, v: 1}, {at: 121, v: 99}, {at: 181, v: 1}, {at: 241, v: 1}]}
+      - expect:
+          again.alerts:
+            - {metadata.alert: {status: firing, at: 59999}}
+            - {metadata.alert: {status: resolved, at: 120000}}
+            - {metadata.alert: {status: firing, at: 179999}}
+            - {metadata.alert: {status: resolved, at: 240000}}
+
+  - name: a chained step expects its keys from its first event on
+    pipeline:
+      sources: *sources
+      steps:
+        load: *step
+        results: &expecting {<<: *step, input: load, alerts: {silent: {absent: 2m, expect: [a, b], repeat: never}}}
+        alarms: {<<: *expecting, input: load.alerts}
+    do:
+      - send: {events: {at: 1, key: a, v: 90}}
+        times: 5
+        every: 1m
+      - expect:
+          results.alerts: {key: b, metadata.alert: {status: firing, at: 179999}}
+          alarms.alerts: {key: b, metadata.alert: {status: firing, at: 121000}}

@@ -13,7 +13,7 @@ from streams.steps.aggregate.empties import Fill
 from streams.steps.aggregate.intake import Intake
 from streams.steps.aggregate.panes import Panes
 from streams.steps.aggregate.plan import Plan
-from streams.steps.aggregate.rounds import Load, Round, last_of_round
+from streams.steps.aggregate.rounds import Load, Round, last_of_round, within_reach
 from streams.steps.aggregate.storage.bands import ALL_KEYS
 from streams.steps.aggregate.storage.frames import extent
 from streams.steps.contract import RESULTS, SLICE_ROWS, Moment, Outputs, Shard
@@ -116,9 +116,13 @@ class GridShard(Shard):
         )
         if band != ALL_KEYS:
             return Round(band, first, first, slide, final)
-        loads = [load._replace(last=load.last + (0 if final else self._fill.reach)) for load in self._panes.loads()]
+        last, filled = self._closable(clock), 0 if final else self._fill.reach
+        loads = [load._replace(last=load.last + filled) for load in within_reach(self._panes.loads(last))]
         loads.append(Load(first, self._progress.until, self._fill.table.weight))
-        last = max(load.last for load in loads) if final else self._closable(clock)
+        if final:
+            last = max(load.last for load in loads)
+        elif self._alerts.reach > slide:
+            loads.append(Load(first, first + self._alerts.reach, self._ledger.weight))
         return Round(band, first, last_of_round(first, last, slide, loads), slide, final)
 
     def _close(self, now: Round) -> None:
@@ -143,12 +147,12 @@ class GridShard(Shard):
         if states is None or states.is_empty():
             return None
         formula = self._plan.formula
-        if formula.columns[0] not in states.columns:
+        if not set(formula.columns).issubset(states.columns):
             states = states.with_columns(**formula.empty())
         if now.first < now.last:
             states = states.sort(END)
         windows = formula.render(states.with_columns(**self._bounds), self._out)
-        self._out.emit(RESULTS, self._plan.documents.results(windows))
+        self._out.emit(RESULTS, self._plan.results(windows))
         return windows
 
     def _need_rounds(self, until: int | None) -> None:

@@ -1,5 +1,7 @@
 """The open windows of a grid. Sliding windows share panes, so that an event is stored once."""
 
+from collections.abc import Iterator
+
 import polars as pl
 
 from streams.events.batch import KEY, NEVER
@@ -22,7 +24,9 @@ class Panes:
         self._reach = (self._overlap - 1) * grid.slide
         self._by = [KEY, END, LAST_END] if self._reach else [KEY, END]
         self._columns = [*self._by, COUNT, *formula.columns]
-        self._piles = Piles(store, b"pane", self.merge, time=self._by[-1], read_together=self._overlap)
+        self._piles = Piles(
+            store, b"pane", self.merge, time=self._by[-1], read_together=self._overlap, spacing=grid.slide
+        )
         self.flush = self._piles.flush
 
     def add(self, rows: pl.DataFrame) -> None:
@@ -33,8 +37,9 @@ class Panes:
         last = self._piles.earliest()
         return None if last is None else last - self._reach
 
-    def loads(self) -> list[Load]:
-        return [Load(last - self._reach, last, weight) for last, weight in self._piles.weights().items()]
+    def loads(self, end: int) -> Iterator[Load]:
+        """The panes of the windows up to `end`, in order."""
+        return (Load(last - self._reach, last, weight) for last, weight in self._piles.weights(end + self._reach))
 
     def band_from(self, low: int, end: int) -> Band:
         return self._piles.band_from(low, end, end + self._reach)

@@ -4,12 +4,16 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
+import polars as pl
+
+from streams.events.batch import CLOCK, Batch
 from streams.steps.aggregate.alerts.crossings import Crossings
 from streams.steps.aggregate.alerts.rules import Absent, Rule, Threshold
+from streams.steps.aggregate.columns import FLUSHED
 from streams.steps.aggregate.documents import Documents
 from streams.steps.aggregate.formula import Formula
 from streams.steps.aggregate.late import LateEvents
-from streams.steps.aggregate.windows import Window
+from streams.steps.aggregate.windows import Session, Window
 
 
 @dataclass(frozen=True)
@@ -41,3 +45,12 @@ class Plan:
     def reads_events(self) -> bool:
         """Whether some alert needs each event's time and clock."""
         return bool(self.crossings or self.absences)
+
+    @property
+    def delay(self) -> int:
+        """How far behind the clock a result's time may be."""
+        return self.grace + (self.window.gap if isinstance(self.window, Session) else 0)
+
+    def results(self, windows: pl.DataFrame) -> Batch:
+        """Each has the clock at which it fell due, so that a later step cannot tell how many closed at once."""
+        return self.documents.results(windows).hstack([(windows[FLUSHED] - (self.delay + 1)).alias(CLOCK)])

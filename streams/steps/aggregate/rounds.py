@@ -1,6 +1,6 @@
 """Windows close in rounds of bounded size: many small windows at once, or one band of a large window's keys."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from streams.steps.aggregate.storage.bands import Band
@@ -23,6 +23,16 @@ class Load(NamedTuple):
     first: int
     last: int
     weight: int
+
+
+def within_reach(loads: Iterable[Load]) -> list[Load]:
+    """Of loads in order, those that a round could get to. There may be any number behind them."""
+    near, weight = [], 0
+    for load in loads:
+        near.append(load)
+        if (weight := weight + load.weight) > LEAF_WEIGHT // 2:
+            break
+    return near
 
 
 def last_of_round(first: int, last: int, slide: int, loads: Sequence[Load]) -> int:

@@ -94,7 +94,7 @@ class SessionShard(Shard):
         if sessions.is_empty():
             return None
         windows = self._formula.render(sessions.sort(DUE, SESSION).with_columns(**self._bounds), self._out)
-        self._out.emit(RESULTS, self._plan.documents.results(windows))
+        self._out.emit(RESULTS, self._plan.results(windows))
         if not (rules := self._plan.thresholds):
             return None
         windows = self._plan.documents.with_fields(windows, self._paths)

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import polars as pl
 
-from streams.events.batch import CLOCK, KEY, OFFSET, ORIGIN, TIME, Batch
+from streams.events.batch import CLOCK, KEY, NEVER, OFFSET, ORIGIN, TIME, Batch
 from streams.events.keys import key_of
 from streams.events.paths import EVENT, Path
 from streams.state.store import Store
@@ -59,11 +59,11 @@ class Aggregate(Step):
         return self._fingerprint
 
     def delay(self, output: str) -> int:
-        window, grace = self._plan.window, self._plan.grace
-        if isinstance(window, Session):
-            return grace + window.gap
-        # An early alert has the time of its event, which may be anywhere in an open window.
-        return grace + (window.interval if output == ALERTS and self._plan.crossings else 0)
+        plan = self._plan
+        if output == ALERTS and plan.crossings and not isinstance(plan.window, Session):
+            # An early alert has the time of its event, which may be anywhere in an open window.
+            return plan.delay + plan.window.interval
+        return plan.delay
 
     def mapping(self) -> dict[Path, str]:
         return self._plan.documents.mapping()
@@ -71,4 +71,6 @@ class Aggregate(Step):
     def _announcements(self, batch: Batch) -> pl.DataFrame:
         """Tells the shards of expected keys when the first batch began. Its clock would only tell them its end."""
         keys, self._unannounced = pl.concat(self._unannounced), []
-        return keys.to_frame(KEY).with_columns(pl.lit(extent(batch[CLOCK])[0], pl.Int64).alias(EXPECTED))
+        clock = extent(batch[CLOCK])[0]
+        began = extent(batch[TIME])[0] if clock == NEVER else clock  # a step may emit before it has a clock
+        return keys.to_frame(KEY).with_columns(pl.lit(began, pl.Int64).alias(EXPECTED))

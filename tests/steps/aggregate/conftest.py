@@ -8,6 +8,9 @@ from streams.steps.aggregate.storage import frames, leaves, piles, queue
 def cramped(monkeypatch):
     """Limits so small that a few hundred events split piles, merge segments, miss the cache and close in slices."""
     monkeypatch.setattr(piles, "LEAF_WEIGHT", 40)
+    monkeypatch.setattr(piles, "SHEAF_WEIGHT", 16)
+    monkeypatch.setattr(piles, "SHEAF_TIMES", 4)
+    monkeypatch.setattr(piles, "MANY_FRESH_TIMES", 1)
     monkeypatch.setattr(grid_shard, "MOST_ROUNDS", 1)
     monkeypatch.setattr(rounds, "LEAF_WEIGHT", 40)
     monkeypatch.setattr(leaves, "MOST_SEGMENTS", 3)

@@ -32,8 +32,8 @@ class GridAlerts:
         self._paths = {path for rule in self._rules for path in rule.paths}
         prior_paths = {path for rule in self._rules for path in rule.prior_paths}
         self.priors = Priors(plan, grid, prior_paths, store)
-        # Past this, every empty window has the same verdict.
-        self._reach = grid.slide + (grid.interval if prior_paths else 0)
+        self.reach = grid.slide + (grid.interval if prior_paths else 0)
+        """Past this, every empty window has the same verdict."""
         self._waiting: pl.DataFrame | None = None
         self._is_stored = (stored := store.get(WAITING)) is not None
         if stored:
@@ -66,7 +66,7 @@ class GridAlerts:
         if len(keys):
             if windows is not None:
                 windows = windows.filter(pl.col(KEY).is_in(keys.implode())).with_columns(pl.lit(True).alias(GIVEN))
-                until = extent(windows[END])[1] + self._reach if windows.height else None
+                until = extent(windows[END])[1] + self.reach if windows.height else None
             found = self._judge(windows, keys, priors, now)
         if found is not None or early is not None:
             self._ledger.record(blend(found, early).sort(TURN, maintain_order=True))
@@ -90,8 +90,8 @@ class GridAlerts:
         self, windows: pl.DataFrame | None, keys: pl.Series, priors: pl.DataFrame | None, now: Round
     ) -> pl.DataFrame | None:
         if not now.final:
-            until = pl.lit(now.first - now.slide + self._reach, pl.Int64).alias(UNTIL)
-            empty = empty_windows(windows, keys.unique().to_frame().with_columns(until), self._reach, now)
+            until = pl.lit(now.first - now.slide + self.reach, pl.Int64).alias(UNTIL)
+            empty = empty_windows(windows, keys.unique().to_frame().with_columns(until), self.reach, now)
             if empty.height:
                 empty = empty.with_columns(pl.lit(False).alias(GIVEN), **self._bounds, **self._plan.formula.empty())
                 windows = blend(windows, self._with_fields(self._plan.formula.render(empty, Report("")), priors))

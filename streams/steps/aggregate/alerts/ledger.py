@@ -45,6 +45,10 @@ class Ledger:
         if known != [*self._rules, *self.removed]:
             self._save_alerts()
 
+    @property
+    def weight(self) -> int:
+        return self._table.weight
+
     def firing(self, band: Band) -> pl.Series:
         """The keys of a band for which some threshold is firing."""
         return self._firing(self._table.read(band))

@@ -22,7 +22,7 @@ class Table:
 
     @property
     def weight(self) -> int:
-        return self._piles.weights().total()
+        return sum(weight for _, weight in self._piles.weights())
 
     def read(self, band: Band) -> pl.DataFrame | None:
         return self._found(self._piles.read(band))
