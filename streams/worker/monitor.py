@@ -68,6 +68,12 @@ class Monitor:
         return None
 
     def unready(self) -> str | None:
+        return self.unsettled() or next(
+            (f"{task.node.name}: {task.outage}" for task in self.tasks() if task.outage), None
+        )
+
+    def unsettled(self) -> str | None:
+        """Why the worker is not at work on its partitions, whatever the state of the sinks and the registry."""
         driver, assignment = self.driver, self.driver.assignment
         kafka, error = f"Kafka at {driver.cluster.clients.brokers}", driver.cluster.clients.last_error
         cause = f": {reason_of(error).split(' (after ')[0]}" if error else ""
@@ -79,7 +85,7 @@ class Monitor:
             return f"{'restoring state from' if driver.restoring else 'joining the group on'} {kafka}{cause}"
         if (silence := time.monotonic() - self._heard) > SILENT_SECONDS:
             return f"{kafka} has not answered for {silence:.0f} s{cause}"
-        return next((f"{task.node.name}: {task.outage}" for task in assignment.tasks.values() if task.outage), None)
+        return None
 
     def standings(self) -> Standings:
         standings: defaultdict[str, dict[int, Standing]] = defaultdict(dict)

@@ -88,6 +88,11 @@ def test_every_selector_finds_the_workers(full):
         assert selector == pod(full)["metadata"]["labels"]
 
 
+def test_an_outage_of_a_sink_halts_no_upgrade_and_hides_no_status_page(plain):
+    assert pod(plain)["spec"]["containers"][0]["readinessProbe"]["httpGet"]["path"] == "/readyz?exclude=outages"
+    assert plain["Service"]["spec"]["publishNotReadyAddresses"]
+
+
 def test_editing_the_pipeline_restarts_the_workers(plain):
     assert pod(render()) == pod(plain)
     assert pod(render(pipeline=PIPELINE.replace("90", "95"))) != pod(plain)

@@ -183,6 +183,7 @@ def test_workers_answer_on_consecutive_ports_while_the_broker_is_down(deployment
         worker.wait_for(url)
         assert get(f"{url}/healthz").status == 200
         assert (ready := get(f"{url}/readyz")).status == 503 and b"waiting for Kafka at 127.0.0.1" in ready.data
+        assert get(f"{url}/readyz?exclude=outages").status == 503
         assert samples(url)["streams_ready",] == 0
         assert "waiting for Kafka" in get(f"{url}/page/overview").json()["problem"]
     assert {json.loads(line)["level"] for line in worker.log.splitlines()} <= {"info", "warning"}
@@ -203,6 +204,6 @@ def test_a_sink_that_is_down_makes_the_worker_unready_but_leaves_it_healthy(depl
     url = address_of(deployment.start().ready())
 
     eventually(lambda: get(f"{url}/readyz").data.startswith(b"history: "), 30)
-    assert get(f"{url}/healthz").status == 200
+    assert get(f"{url}/healthz").status == get(f"{url}/readyz?exclude=outages").status == 200
     assert samples(url)["streams_outage", "history"] == 1 <= samples(url)["streams_sink_retries_total", "history"]
     eventually(lambda: "cannot be reached" in status_of(deployment), 20)

@@ -53,8 +53,8 @@ async def _health(monitor: Monitor, _: web.Request) -> web.Response:
     return _verdict(monitor.stalled())
 
 
-async def _readiness(monitor: Monitor, _: web.Request) -> web.Response:
-    return _verdict(monitor.unready())
+async def _readiness(monitor: Monitor, request: web.Request) -> web.Response:
+    return _verdict(monitor.unsettled() if request.query.get("exclude") == "outages" else monitor.unready())
 
 
 async def _metrics(monitor: Monitor, _: web.Request) -> web.Response:

@@ -72,7 +72,8 @@ spec:
             timeoutSeconds: 5
             failureThreshold: 6
           readinessProbe:
-            httpGet: {path: /readyz, port: http}
+            # A sink that is down must not halt a rolling update, which may be the very thing that mends it.
+            httpGet: {path: "/readyz?exclude=outages", port: http}
             periodSeconds: 5
             timeoutSeconds: 5
           resources: {{ toJson .Values.resources }}
