@@ -4,10 +4,10 @@ from functools import partial
 
 import polars as pl
 
-from streams.events.batch import CLOCK, KEY, TIME
+from streams.events.batch import CLOCK, KEY, NEVER, TIME
 from streams.steps.aggregate.alerts.findings import TURN
 from streams.steps.aggregate.alerts.grid import GridAlerts
-from streams.steps.aggregate.columns import COUNT, END, FLUSHED, LAST_END, ROW
+from streams.steps.aggregate.columns import COUNT, END, FLUSHED, ROW
 from streams.steps.aggregate.panes import Panes, spread
 from streams.steps.aggregate.plan import Plan
 from streams.steps.aggregate.storage.frames import blend, extent, pick, shrinks, stack
@@ -37,7 +37,7 @@ class Intake:
         """Works with the batch's totals, and looks at single events only in the windows that may have crossed."""
         assert self._crossings
         watched, totals = self._crossings.watched, self._panes.merge(rows) if shrinks(rows) else rows
-        before = self._panes.find(totals[KEY], extent(rows[END])[0], extent(rows[LAST_END])[1])
+        before = self._panes.find_near(totals[KEY], rows, NEVER)
         self._panes.add(totals)
         columns = [*WINDOW, COUNT, *watched.columns]
         parts = [pick(part, columns) for part in (before, spread(totals, self._grid)) if part is not None]
@@ -52,11 +52,9 @@ class Intake:
 
     def _take_each(self, rows: pl.DataFrame, closed: int) -> None:
         changes = self._crossings.prior_paths if self._crossings else ()
-        keys, first, last = rows[KEY].unique(), extent(rows[END])[0], extent(rows[LAST_END])[1]
-        if changes:
-            first -= self._grid.interval
-        before = self._panes.find(keys, max(first, closed + self._grid.slide), last)
-        priors = self._alerts.priors.closed(keys, first, closed) if changes else None
+        keys, back = rows[KEY].unique(), self._grid.interval if changes else 0
+        before = self._panes.find_near(keys, rows, closed + self._grid.slide, back)
+        priors = self._alerts.priors.closed(keys, extent(rows[END])[0] - back, closed) if changes else None
         events = spread(rows.with_columns(pl.int_range(pl.len(), dtype=pl.Int64).alias(ROW)), self._grid)
         both = blend(priors, before, events).with_columns(pl.col(ROW).fill_null(-1))
         both = self._formula.absorb(both, WINDOW, self._out, stepwise=self._crossings is not None)

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+import numpy as np
 import polars as pl
 
 from streams.events.batch import KEY, NEVER
@@ -10,9 +11,11 @@ from streams.steps.aggregate.columns import COUNT, END, LAST_END
 from streams.steps.aggregate.formula import Formula
 from streams.steps.aggregate.rounds import Load
 from streams.steps.aggregate.storage.bands import Band
-from streams.steps.aggregate.storage.frames import pick, stack
+from streams.steps.aggregate.storage.frames import extent, pick, stack
 from streams.steps.aggregate.storage.piles import Piles
 from streams.steps.aggregate.windows import Grid
+
+FAR_SLIDES, MOST_STRETCHES = 128, 32
 
 
 class Panes:
@@ -52,6 +55,19 @@ class Panes:
         """As `read`, for some keys."""
         return self._windows(self._piles.find(keys, first, last + self._reach), first, last)
 
+    def find_near(self, keys: pl.Series, rows: pl.DataFrame, first: int, back: int = 0) -> pl.DataFrame | None:
+        """The states, from `first` on, that rows of these keys count in, or that end up to `back` before those.
+
+        Partitions that are far apart in time share a batch, and the backlog between them is not worth reading.
+        """
+        grid, last = self._grid, extent(rows[LAST_END])[1]
+        found = (
+            self.find(keys, max(first, low - back), min(last, high + grid.interval - 1))
+            for low, high in _stretches(rows[END], 2 * grid.interval + FAR_SLIDES * grid.slide)
+        )
+        states = [part for part in found if part is not None]
+        return stack(states) if states else None
+
     def drop(self, closed: int) -> None:
         self._piles.drop(closed)
 
@@ -67,6 +83,19 @@ class Panes:
             # Lists must come out in one order, however the rows were stored.
             rows = spread(rows.sort(LAST_END, END, maintain_order=True), self._grid, first, last)
         return self._formula.combine(rows, [KEY, END])
+
+
+def _stretches(times: pl.Series, far: int) -> list[tuple[int, int]]:
+    """The first and last of each run of times, where the longest gaps beyond `far` divide the runs."""
+    low, high = extent(times)
+    if high - low <= far:
+        return [(low, high)]
+    ordered = times.unique().sort().to_numpy()
+    gaps = np.diff(ordered)
+    cuts = sorted(at for at in gaps.argsort()[1 - MOST_STRETCHES :] if gaps[at] > far)
+    return list(
+        zip([low, *(int(ordered[at + 1]) for at in cuts)], [*(int(ordered[at]) for at in cuts), high], strict=True)
+    )
 
 
 def spread(rows: pl.DataFrame, grid: Grid, first: int = NEVER, last: int = -NEVER) -> pl.DataFrame:

@@ -1,6 +1,6 @@
 import pytest
 
-from streams.steps.aggregate import grid_shard, intake, rounds
+from streams.steps.aggregate import grid_shard, intake, panes, rounds
 from streams.steps.aggregate.storage import frames, leaves, piles, queue
 
 
@@ -11,6 +11,7 @@ def cramped(monkeypatch):
     monkeypatch.setattr(piles, "SHEAF_WEIGHT", 16)
     monkeypatch.setattr(piles, "SHEAF_TIMES", 4)
     monkeypatch.setattr(piles, "MANY_FRESH_TIMES", 1)
+    monkeypatch.setattr(panes, "FAR_SLIDES", 0)
     monkeypatch.setattr(grid_shard, "MOST_ROUNDS", 1)
     monkeypatch.setattr(rounds, "LEAF_WEIGHT", 40)
     monkeypatch.setattr(leaves, "MOST_SEGMENTS", 3)

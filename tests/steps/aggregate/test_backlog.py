@@ -3,9 +3,10 @@
 import pytest
 
 from streams.api import Run
+from streams.steps.aggregate import panes
 from streams.steps.aggregate.storage import leaves
 from tests.steps.aggregate.oracle import FOLD, RESULTS, grid_step
-from tests.steps.aggregate.traffic import deliver, disordered
+from tests.steps.aggregate.traffic import deliver, disordered, pipeline, told
 
 STEPS = {
     "sliding": (6000, 2000, {"evaluate": RESULTS, "alerts": {"hot": ".total greater 30"}}),
@@ -47,3 +48,14 @@ def test_small_windows_are_not_stored_one_by_one(monkeypatch):
     run = behind_a_lagging_partition(grid_step(1000, 1000, evaluate=RESULTS), events, 1000)
     assert [result["total"] for result in run.output("a")] == [1] * 3000
     assert 0 < len(stored) < 100
+
+
+def test_a_batch_from_both_ends_of_a_backlog_reads_only_its_own_windows(monkeypatch):
+    window = {"type": "sliding", "interval": "2s", "min_duration": "1s"}
+    run = Run(pipeline(window=window, grace="1d", evaluate=RESULTS, alerts={"hot": ".total greater 5"}))
+    run.send("events", [{"t": second * 1000, "k": "a", "v": 2} for second in range(2000)])
+    read, find = [], panes.Panes.find
+    monkeypatch.setattr(panes.Panes, "find", lambda *given: read.append(find(*given)) or read[-1])
+    run.send("events", [{"t": time, "k": "a", "v": 2} for time in (10_000, 1_990_000)])
+    assert told(run.output("a.alerts")) == {"a": [("firing", 10_000), ("firing", 1_990_000)]}
+    assert sum(map(len, read)) == 4
