@@ -22,7 +22,8 @@ Ids = Annotated[list[str] | None, typer.Argument(metavar="[ID]...", help="Letter
 Step = Annotated[str | None, typer.Option(metavar="NAME", help="Only the letters of this source, step or sink.")]
 Cause = Annotated[str | None, typer.Option(metavar="TEXT", help="Only those of this cause: its id, or words in it.")]
 Letters = Annotated[
-    Path | None, typer.Option("--file", metavar="FILE", help="Read the letters that `run --input` or `preview` wrote.")
+    Path | None,
+    typer.Option("--file", metavar="FILE", help="Read the letters of `run --input`, `--once` or `preview`."),
 ]
 All = Annotated[bool, typer.Option("--all", help="Include the letters that were replayed.")]
 
@@ -104,7 +105,7 @@ def _connect(file: Path) -> tuple["Cluster", "Pipeline"]:
     pipeline = Pipeline.load(file)
     if (local := letters_file(pipeline)).exists():
         print(
-            f"reading Kafka; for the letters of `run --input`, list or show them with --file {local}", file=sys.stderr
+            f"reading Kafka; list or show the letters of `run --input` or `--once` with --file {local}", file=sys.stderr
         )
     return Cluster(pipeline.settings.kafka, pipeline.name), pipeline
 

@@ -39,7 +39,7 @@ def run(
         if workers > 1:
             raise Mistake("--workers cannot be combined with --input or --once")
         tally = run_once(pipeline, files_of(pipeline, inputs) if inputs else None)
-        sum_up(pipeline, tally, letters_file(pipeline) if inputs else f"the topic {pipeline.dead_letters}")
+        sum_up(pipeline, tally, letters_file(pipeline))
     elif workers == 1:
         work(0)
     else:

@@ -33,8 +33,6 @@ class Letter:
     state: Literal["waiting", "replayed", "read again"] = "waiting"
     rewound: bool = False
     """Whether the sources have been rewound since it was written."""
-    from_once: bool = False
-    """Whether `run --once` wrote it, and not a worker."""
 
     @cached_property
     def cause(self) -> Cause:
@@ -56,7 +54,7 @@ class Letter:
     def event(self) -> bytes:
         """The same for all letters in which one step rejects one event."""
         body = self.body
-        identity = [body.step, body.origin, body.element, body.id, self.content, self.from_once]
+        identity = [body.step, body.origin, body.element, body.id, self.content]
         return xxhash.xxh3_128_digest(msgspec.json.encode(identity))
 
     @property

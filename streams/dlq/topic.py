@@ -11,7 +11,6 @@ from streams.broker.reader import Reader, offset_of
 from streams.dlq.letters import Letter, read_letter
 from streams.events.errors import Failure
 from streams.flow.router import Records
-from streams.local.once import ONCE
 from streams.pipeline.graph import Pipeline
 
 MARK_VERSION = 1
@@ -48,7 +47,7 @@ class LetterTopic:
         for (_, partition), message in self._messages(self._ends):
             offset = offset_of(message)
             if letter := read_letter(f"{partition}-{offset}" if partition else str(offset), message.value()):
-                letter.written, letter.from_once = message.timestamp()[1], message.key() == ONCE
+                letter.written = message.timestamp()[1]
                 self._find_state(letter, partition, offset)
                 yield letter
 

@@ -29,8 +29,6 @@ def source_of(pipeline: Pipeline, letter: Letter) -> SourceNode | None:
     """The source whose message gives the event, or None if a step has made the event or passed it on."""
     body = letter.body
     readers = readers_of(pipeline, body.step)
-    if letter.from_once:
-        raise Refusal("`run --once` wrote it, and the workers may have counted its event; run that again instead")
     if _may_have_counted(readers[0], letter):
         raise Refusal("its script failed in one sliding window, and it may have counted in the others")
     if "step" in body.origin:

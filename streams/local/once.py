@@ -4,19 +4,16 @@ from pathlib import Path as File
 
 from streams.broker.cluster import Cluster, patiently
 from streams.broker.publisher import Publisher
-from streams.broker.topics import dead_letter_topic, output_topics, prepare_sinks, record_limits
+from streams.broker.topics import output_topics, prepare_sinks, record_limits
 from streams.flow.router import Records
 from streams.flow.tally import Tally
 from streams.local.inputs import Files, Stretch
 from streams.local.runner import Runner
 from streams.pipeline.graph import Pipeline
 
-ONCE = b"once"
-"""The key of such a run's dead letters. They must not be replayed to workers, which read those events themselves."""
-
 
 def letters_file(pipeline: Pipeline) -> File:
-    """Where the dead letters of a run over files go, since it may have no broker."""
+    """Where the dead letters of such a run go. From the topic they could be replayed to workers that counted them."""
     return File(f"{pipeline.dead_letters}.jsonl")
 
 
@@ -27,10 +24,10 @@ def append_lines(file: File, records: Records) -> None:
 
 def run_once(pipeline: Pipeline, files: Files | None) -> Tally:
     """Over the files or, without any, over the topics up to their present end."""
-    topics = output_topics(pipeline) | ({} if files else dead_letter_topic(pipeline))
+    topics = output_topics(pipeline)
     inputs: Files | Stretch = files or Files({})
     publisher, limits = None, {}
-    if topics:
+    if topics or not files:
         cluster = Cluster(pipeline.settings.kafka, pipeline.name)
         inputs = files or Stretch(cluster, pipeline)
         patiently(lambda: cluster.create(topics))
@@ -40,8 +37,7 @@ def run_once(pipeline: Pipeline, files: Files | None) -> Tally:
 
     def publish(records: Records) -> None:
         if publisher and records.topic in topics:
-            are_letters = records.topic == pipeline.dead_letters
-            publisher.send(records._replace(keys=[ONCE] * len(records.values)) if are_letters else records)
+            publisher.send(records)
         else:
             append_lines(letters_file(pipeline), records)
 

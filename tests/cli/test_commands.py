@@ -56,7 +56,8 @@ def test_once_and_preview_read_what_was_fed_and_close_every_window(fed):
     assert totals(fed.streams("preview", "--to", "2000-01-01").stdout) == []
     assert fed.streams("run", "--once").returncode == 0
     assert totals(fed.streams("tail", "results", "--no-follow").stdout) == [3, 4]
-    assert "never" in fed.streams("tail", "dead_letters", "--no-follow").stdout
+    assert "never" in (fed.folder / f"{fed.name}-dead-letters.jsonl").read_text()
+    assert not fed.partitions(f"{fed.name}-dead-letters")
     assert not fed.partitions(f"{fed.name}.totals.changelog")
 
 

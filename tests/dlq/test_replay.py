@@ -17,7 +17,7 @@ from streams.dlq.topic import LetterTopic
 from streams.dlq.wording import in_full, summary
 from streams.events.errors import Failure
 from streams.flow.task import system_time
-from streams.local.once import run_once
+from streams.local.once import letters_file, run_once
 
 COUNTING = """
 name: test
@@ -185,10 +185,12 @@ def test_a_result_that_the_next_step_rejected_goes_to_that_step_alone(start):
     assert len(rig.output("labels")) == 2
 
 
-def test_a_letter_of_a_trial_run_is_not_replayed_to_workers_that_have_counted_its_event(start):
+def test_a_letter_of_a_trial_run_is_not_replayed_to_workers_that_have_counted_its_event(start, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
     rig = start(counting(totals=DIGITS))
     rig.send("events", [{"at": 1, "v": "20 kg"}])
-    run_once(rig.deployed(counting()), None)
+    run_once(trial := rig.deployed(counting()), None)
 
-    assert "`run --once` wrote it" in next(iter(replay(rig).refused)).reason
+    assert "20 kg" in letters_file(trial).read_text()
+    assert replay(rig).replayed == 0
     assert totals(rig)[0][-1] == 20
