@@ -66,6 +66,8 @@ class Run:
         node = self._pipeline.source(source)
         if not 0 <= partition < self._partitions:
             raise Mistake(f"no partition {partition}: this run has {self._partitions}")
+        if isinstance(events, dict | str | bytes):
+            raise Mistake("send takes a list of events; put this one in a list")
         messages = [event if isinstance(event, bytes) else msgspec.json.encode(event) for event in events]
         first = self._offsets[source, partition]
         self._offsets[source, partition] = end = first + len(messages)
@@ -134,6 +136,9 @@ class Run:
 
     def counts(self, name: str) -> Counter[str]:
         """What a source, step or sink has counted: `events_in`, `events_out`, `late`, `dead_letters` and more."""
+        known = [*self._pipeline.sources, *self._pipeline.steps, *self._pipeline.sinks]
+        if name not in known:
+            raise Mistake(f"no source, step or sink {name!r}" + suggestion(name, known))
         return self._runner.host.tally.counts[name].copy()
 
     @property

@@ -88,7 +88,8 @@ def _known(zone: str) -> str:
         pl.select(to_local(pl.lit(0, pl.Int64), zone))
     except (KeyError, ValueError, OSError, pl.exceptions.PolarsError):
         names = {name.lower(): name for name in available_timezones()}
-        close = get_close_matches(zone.lower(), names, 1)
+        # An abbreviation that is spelt alike, as EST is to CEST, is another part of the world.
+        close = get_close_matches(zone.lower(), [name for name in names if "/" in name], 1)
         advice = f"did you mean {names[close[0]]}?" if close else "write a name such as Europe/Paris, or +05:30"
         raise ValueError(f"{zone!r} is not a time zone; {advice}") from None
     return zone

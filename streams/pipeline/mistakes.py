@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from difflib import get_close_matches
 from typing import Any, TypeVar, get_args
 
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel, RootModel, Tag, ValidationError
 from pydantic_core import ErrorDetails
 
 from streams.pipeline.document import Document, Place
@@ -53,11 +53,17 @@ def _keys_at(model: type[BaseModel], place: Place) -> set[str]:
         fields = [
             field for model in models for name, field in model.model_fields.items() if part in (name, field.alias)
         ]
-        models = [inner for field in fields for inner in _models_in(field.annotation)] or models
+        models = [inner for field in fields for inner in _models_in(field.annotation, place)] or models
     return {field.alias or name for model in models for name, field in model.model_fields.items()}
 
 
-def _models_in(annotation: Any) -> list[type[BaseModel]]:
-    if not get_args(annotation) and isinstance(annotation, type) and issubclass(annotation, BaseModel):
+def _models_in(annotation: Any, place: Place) -> list[type[BaseModel]]:
+    """Of a tagged union, only the member whose tag is on the way to the mistake."""
+    arguments = get_args(annotation)
+    if any(isinstance(argument, Tag) and argument.tag not in place for argument in arguments):
+        return []
+    if not arguments and isinstance(annotation, type) and issubclass(annotation, BaseModel):
+        if issubclass(annotation, RootModel):
+            return _models_in(annotation.model_fields["root"].annotation, place)
         return [annotation]
-    return [model for argument in get_args(annotation) for model in _models_in(argument)]
+    return [model for argument in arguments for model in _models_in(argument, place)]

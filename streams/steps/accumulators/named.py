@@ -85,6 +85,13 @@ class NamedResult(Settings):
     where: Condition | None = None
     """Only events that meet this count towards the result."""
 
+    @model_validator(mode="before")
+    @classmethod
+    def _not_a_word(cls, body: object) -> object:
+        if isinstance(body, str):
+            raise ValueError("write a result as {KIND: PATH}, such as {sum: .bytes}, or as {count: {}}")
+        return body
+
     @model_validator(mode="after")
     def _one_kind(self) -> Self:
         kinds = [kind for kind in type(self).model_fields if kind != "where"]
