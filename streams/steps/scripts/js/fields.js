@@ -9,31 +9,60 @@ function fieldNamed(name) {
   if (field === undefined) {
     if (typeof name !== "string") throw new TypeError("the name of a field must be a string");
     if (fields.size >= MAX_FIELD_NAMES) fields.clear();
-    const isKeyword = name.endsWith(".keyword");
-    field = { name, parts: name.split("."), isKeyword, isTime: name === timeField };
+    const parts = name.split("."),
+      isKeyword = name.endsWith(".keyword");
+    const bare = isKeyword ? routesOf(parts.slice(0, -1)) : null;
+    field = { name, routes: routesOf(parts), bare, isKeyword, isTime: name === timeField };
     fields.set(name, field);
   }
   return field;
 }
 
-// Undefined, one value, or a flat array without nulls.
-function findField(event, { name, parts, isKeyword }) {
-  let value = event[name];
-  if (typeof value === "string" || typeof value === "number") return value;
-  if (value === undefined && parts.length === 1) return undefined;
-  const found = [];
-  gather(event, parts, 0, parts.length, found);
-  if (found.length === 0 && isKeyword) gather(event, parts, 0, parts.length - 1, found);
-  return found.length > 1 ? found : found[0];
+// Each key that a name can start with, and the routes from there on. None are left at the field itself.
+function routesOf(parts) {
+  const from = [];
+  from[parts.length] = [];
+  for (let first = parts.length - 1; first >= 0; first--) {
+    let key = null;
+    from[first] = parts.slice(first).map((part, at) => {
+      key = at ? `${key}.${part}` : part;
+      return { key, rest: from[first + at + 1] };
+    });
+  }
+  return from[0];
 }
 
-function gather(value, parts, from, to, found) {
-  if (isArray(value)) for (const item of value) gather(item, parts, from, to, found);
-  else if (from === to) value === null || found.push(value);
-  else if (typeof value === "object" && value !== null && !(value instanceof Leaf)) {
-    for (let key = parts[from]; from < to; key += "." + parts[from]) {
-      from++;
-      if (Object.hasOwn(value, key)) gather(value[key], parts, from, to, found);
+// Undefined, one value, or a flat array without nulls.
+function findField(event, field) {
+  const value = event[field.name];
+  if (typeof value === "string" || typeof value === "number") return value;
+  return valuesAt(event, field.routes) ?? (field.isKeyword ? valuesAt(event, field.bare) : undefined);
+}
+
+function valuesAt(value, routes) {
+  if (typeof value !== "object") return routes.length ? undefined : value;
+  if (value === null) return undefined;
+  let found;
+  if (isArray(value)) {
+    for (const item of value) found = together(found, valuesAt(item, routes));
+    return found;
+  }
+  if (routes.length === 0) return value;
+  if (value instanceof Leaf) return undefined;
+  for (let at = 0; at < routes.length; at++) {
+    const { key, rest } = routes[at];
+    if (value[key] !== undefined && Object.hasOwn(value, key)) {
+      const more = valuesAt(value[key], rest);
+      found = found === undefined ? more : together(found, more);
     }
   }
+  return found;
+}
+
+function together(found, more) {
+  if (found === undefined || more === undefined) return found ?? more;
+  if (!isArray(found)) found = [found];
+  if (isArray(more)) for (const item of more) found.push(item);
+  else found.push(more);
+  return found;
 }

@@ -48,7 +48,10 @@ class Expressions:
         return Code(f"[{', '.join(self._each(items))}]", "List")
 
     def map_literal(self, *keys_and_values: Node) -> Code:
-        return Code(f"$.map({', '.join(self._each(keys_and_values))})", "Map")
+        items, entries = self._each(keys_and_values), ""
+        for node, key, value in zip(keys_and_values[::2], items[::2], items[1::2], strict=True):
+            entries += f".set({key if node.data == 'string' else f'$.keyOf({key})'}, {value})"
+        return Code(f"new Map(){entries}", "Map")
 
     def array_literal(self, kind: Token, _dimension: Token, *items: Node) -> Code:
         return Code(f'$.array("{kind}[]", [{", ".join(self.typed(item, kind) for item in items)}])', f"{kind}[]")

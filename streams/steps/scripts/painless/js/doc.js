@@ -35,8 +35,8 @@ class Doc extends Leaf {
     let found = field.isTime ? new ZonedDateTime(this.millis) : findField(this.event, field);
     if (typeof found === "string") {
       if (found[10] === "T" && !field.isKeyword) found = dateOrText(found);
-    } else if (isArray(found)) found = docValues(found, field);
-    else found = found === undefined ? NO_VALUES : docValue(found);
+    } else if (found === undefined) found = NO_VALUES;
+    else if (!field.isTime) found = isArray(found) ? docValues(found, field) : docValue(found);
     this.lastName = name;
     return (this.last = found);
   }

@@ -116,8 +116,4 @@ for (const [owner, flavour] of [["HashMap"], ["LinkedHashMap", "linked"], ["Tree
   });
 }
 
-runtime.map = (...pairs) => {
-  const map = new Map();
-  for (let at = 0; at < pairs.length; at += 2) map.set(keyOf(pairs[at]), pairs[at + 1]);
-  return map;
-};
+runtime.keyOf = keyOf;
