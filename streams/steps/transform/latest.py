@@ -53,6 +53,9 @@ class Latest(Recipe):
         event = self._newest.result()
         return states.with_columns(pl.when(~event.str.starts_with(DELETED)).then(event).alias(DOCUMENT))
 
+    def sources_of(self, path: Path) -> list[Path]:
+        return [] if path == self._time_field else [path]
+
     def field(self, rendered: pl.DataFrame, path: Path) -> pl.Series:
         if path == self._time_field:
             return rendered.select(self._time.result()).to_series()

@@ -18,6 +18,7 @@ from streams.steps.transform.membership import Membership
 
 SERIAL = "serial"
 """Tells one event from the others, where a script may reject it after the shuffle."""
+MOST_COPIED = 32 * 2**20
 
 
 def serial() -> pl.Expr:
@@ -70,6 +71,11 @@ class Recipe(ABC):
         if self.scripted:
             lifted, carried = lifted.with_columns(serial()), [*carried, SERIAL]
         grouped = members[ROW].n_unique()
+        if members.height > grouped and len(too_large := self._too_large(batch, members)):
+            reason = f"its arrays would copy more than {MOST_COPIED >> 20} MB of it into its groups"
+            problems = problems.fill_null(blank(batch.height).scatter(too_large, reason))
+            members = members.filter(~pl.col(ROW).is_in(too_large.implode()))
+            grouped -= len(too_large)
         if not grouped == members.height == batch.height:
             lifted = lifted[members[ROW]]
         rows = lifted[carried].hstack([members[KEY]])
@@ -84,9 +90,20 @@ class Recipe(ABC):
             report.count("ungrouped", sound - grouped)
         return rows
 
+    def _too_large(self, batch: Batch, members: pl.DataFrame) -> pl.Series:
+        """The rows whose fields, once for each of their entities, come to more than `MOST_COPIED`."""
+        lengths = [path.value.str.len_bytes().cast(pl.Int64) for path in self.results.paths]
+        sizes = batch.with_columns(size=pl.sum_horizontal(pl.lit(0, pl.Int64), *lengths))["size"]
+        copies = members.group_by(ROW).len()
+        return copies[ROW].filter(sizes.gather(copies[ROW]) * copies["len"] > MOST_COPIED).sort()
+
     @abstractmethod
     def render(self, states: pl.DataFrame, attempt: Attempt) -> pl.DataFrame:
         """Adds `DOCUMENT`, which is null for an entity that should have none. It may change the state columns."""
+
+    def sources_of(self, path: Path) -> Collection[Path]:
+        """The fields of events that a document's field is taken from, where `paths` lacks them."""
+        return ()
 
     @abstractmethod
     def field(self, rendered: pl.DataFrame, path: Path) -> pl.Series:

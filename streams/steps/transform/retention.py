@@ -34,6 +34,8 @@ class RetentionSettings(Settings):
 class Retention:
     def __init__(self, policy: TimePolicy, recipe: Recipe, dates: Dates) -> None:
         self.max_age, self._field, self._recipe, self._zone = policy.max_age, policy.field, recipe, dates.zone
+        self.paths = recipe.sources_of(policy.field)
+        """Read only so that a misspelt field is flagged, since nothing would ever expire."""
 
     def with_expiry(self, rendered: pl.DataFrame) -> pl.DataFrame:
         field = self._recipe.field(rendered, self._field)

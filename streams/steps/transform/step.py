@@ -30,7 +30,7 @@ class Transform(Step):
         self._plan, self._query, self._stored = plan, query, stored
         self._recipe = recipe = plan.recipe
         self._retention = plan.retention
-        self.paths = {*recipe.paths, *(query.paths if query else ())}
+        self.paths = {*recipe.paths, *(query.paths if query else ()), *(plan.retention.paths if plan.retention else ())}
         self._sightings = Sightings(self.paths - {EVENT})
         self._columns = [KEY, TIME, CLOCK, SINCE, *sorted(recipe.results.columns)]
         # A combined list could outgrow a Kafka record.

@@ -129,6 +129,15 @@ def test_an_event_whose_arrays_multiply_into_too_many_groups_is_a_dead_letter():
         assert len(documents(run)) == 2
 
 
+def test_an_event_that_would_copy_a_long_array_into_each_of_its_groups_is_a_dead_letter():
+    with start(pivot=by_key(beside={"terms": {"field": "k"}})) as run:
+        run.send("in", [event(list(range(10_000))), event([1, 2]), event(None)])
+        [letter] = run.dead_letters
+        assert letter["reason"] == "its arrays would copy more than 32 MB of it into its groups"
+        assert documents(run) == [{"k": k, "beside": {"1": 1, "2": 1}} for k in (1, 2)]
+        assert run.counts("t")["ungrouped"] == 1
+
+
 def scripted(map_script, reduce_script="states[0]"):
     scripts = {"init_script": "state.n = 0", "map_script": map_script, "combine_script": "state.n"}
     return {"scripted_metric": scripts | {"reduce_script": reduce_script}}
@@ -392,6 +401,14 @@ def test_batches_partitions_and_restarts_never_change_the_final_documents(field)
         run.finish()
         assert 0 < len(documents(run)) < len({one["k"] for one in events})
         assert documents(run) == transformed(events, **step) == transformed(events, 97, **step)
+
+
+def test_a_misspelt_field_of_retention_is_flagged():
+    with start(latest=LATEST, retention_policy=retention("updatd")) as run:
+        run.send("in", [event(updated=T)])
+        run.finish()
+        [notice] = run.notices
+        assert "no event has had the field .updatd" in notice
 
 
 def test_a_field_that_no_event_has_had_is_flagged_after_a_minute():
