@@ -1,6 +1,5 @@
 """Replay on real Kafka, into a worker's driver whose time moves only when the test says."""
 
-import json
 from functools import partial
 
 import pytest
@@ -110,7 +109,7 @@ def test_a_letter_with_only_fields_shows_its_original_until_that_expires(start):
     rig = start(counting("idle_timeout: 1s"))
     rig.send("events", [{"at": 59, "v": 1}])
     rig.wait("5s")
-    rig.send("events", [late := {"at": 59, "v": 2, "note": "unread"}])
+    rig.send("events", [late := b'{"at": 59, "v": 2, "note": "unread"}'])
     topic = LetterTopic(rig.cluster, rig.pipeline)
     letter = next(letter for letter in topic if letter.body.step == "totals")
 
@@ -118,7 +117,7 @@ def test_a_letter_with_only_fields_shows_its_original_until_that_expires(start):
         return list(in_full(letter, fetch_originals(rig.cluster, topic.layout, [letter]).get(letter)))[-1]
 
     assert letter.content is None
-    assert shown() == f"original  {json.dumps(late)}"
+    assert shown() == f"original  {late.decode()}"
     rig.cluster.purge({Place(rig.pipeline.sources["events"].topic, 0): 2})
     assert "has expired" in shown()
     assert all("has expired" in cause.reason for cause in replay(rig).refused)
