@@ -10,12 +10,13 @@ import msgspec
 import polars as pl
 
 from streams.events import values
-from streams.events.batch import ARRIVAL, DOCUMENT, ID, OFFSET, ORIGIN, Batch
+from streams.events.batch import ARRIVAL, DOCUMENT, END, ID, OFFSET, ORIGIN, Batch
 from streams.events.errors import Mistake
 from streams.events.ids import documents_with_id
 from streams.events.paths import ORIGIN_FIELDS
 from streams.events.settings import SECOND, parse_duration
 from streams.flow.router import Records
+from streams.flow.source_task import SourceTask
 from streams.flow.task import system_time
 from streams.formats.contract import Messages
 from streams.local.documents import final_documents
@@ -38,6 +39,8 @@ class Run:
 
         `now` is the time at which the run starts, in epoch milliseconds.
         """
+        if not isinstance(pipeline, Pipeline):
+            raise Mistake("Run takes a Pipeline; get one from Pipeline.load(FILE) or Pipeline.parse(TEXT)")
         self.now = system_time() if now is None else now
         self.records: defaultdict[str, list[tuple[bytes | None, bytes | None]]] = defaultdict(list)
         """By topic, the keys and values that would have been written to Kafka."""
@@ -75,7 +78,7 @@ class Run:
         about = pl.DataFrame({OFFSET: range(first, end)}, {OFFSET: pl.Int64}).with_columns(
             pl.lit(msgspec.json.encode(place).decode()).alias(ORIGIN), pl.lit(self.now, pl.Int64).alias(ARRIVAL)
         )
-        task = self._runner.sources[source, partition]
+        task = self._open_source(source, partition)
         if node.source.reads_origin(task.paths):
             origins = [place | {"offset": offset} for offset in range(first, end)]
             about = about.hstack([values.column(origins, ORIGIN_FIELDS.name)])
@@ -84,14 +87,17 @@ class Run:
 
     def send_files(self, source: str, *files: str | os.PathLike[str]) -> None:
         """Delivers the events of files (or globs) in event-time order, to the source's first partition."""
-        node, task = self._pipeline.source(source), self._runner.sources[source, 0]
+        node, task = self._pipeline.source(source), self._open_source(source, 0)
         for batch in file_events(node.source, list(map(str, files)), task.paths, task.report_of(source)):
             task.take(batch)
             self._runner.settle()
 
     def wait(self, duration: str | float) -> None:
         """Lets time pass with no events: partitions fall idle, and clocks then move by themselves."""
-        left = parse_duration(duration)
+        try:
+            left = parse_duration(duration)
+        except ValueError as error:
+            raise Mistake(str(error)) from None
         while left:
             step = min(left, SECOND)
             self.now, left = self.now + step, left - step
@@ -145,6 +151,12 @@ class Run:
     def notices(self) -> list[str]:
         """Likely mistakes that the run has noticed."""
         return sorted(self._runner.host.tally.notices)
+
+    def _open_source(self, source: str, partition: int) -> SourceTask:
+        task = self._runner.sources[source, partition]
+        if task.progress.clock == END:
+            raise Mistake("this run has finished, and takes no more events")
+        return task
 
     def _emitted(self, name: str) -> list[Batch]:
         known = [stream_name(step.name, output) for step in self._pipeline.steps.values() for output in step.outputs]

@@ -16,7 +16,7 @@ from streams.pipeline.nodes import Node, ReadingNode, SinkNode, SourceNode, Step
 from streams.pipeline.schema_check import check_paths
 from streams.pipeline.source import Source
 from streams.sinks.contract import OutsideSink, SinkSettings, TopicSink
-from streams.steps.contract import RESULTS, Context, Step, StepSettings
+from streams.steps.contract import RESULTS, Context, Revisions, Step, StepSettings
 
 
 class Pipeline:
@@ -137,9 +137,12 @@ class Pipeline:
                 raise ValueError("its inputs are stored in different ways; give each its own sink")
         label = f"{name}.sink" if name in self.sources or name in self.steps else name
         kind = settings.model_dump(include={"type"})["type"]
-        self.sinks[label] = SinkNode(label, topic, f"{stem}.receipts", inputs, shaping, partitions, sink, kind)
+        revisions = self._revisions(settings.input[0])
+        self.sinks[label] = SinkNode(
+            label, topic, f"{stem}.receipts", inputs, shaping, partitions, sink, kind, revisions
+        )
 
-    def _revisions(self, stream: str) -> str | None:
+    def _revisions(self, stream: str) -> Revisions | None:
         return self.steps[stream].step.revisions if stream in self.steps else None
 
     def _context(self, name: str, settings: StepSettings | SinkSettings) -> Context:

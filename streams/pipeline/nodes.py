@@ -10,7 +10,7 @@ from streams.events.paths import Path
 from streams.events.shaping import Shaping
 from streams.pipeline.source import Source
 from streams.sinks.contract import OutsideSink, Sink, TopicSink
-from streams.steps.contract import Step
+from streams.steps.contract import Revisions, Step
 
 
 @dataclass(eq=False)
@@ -68,6 +68,8 @@ class StepNode(ReadingNode):
 class SinkNode(ReadingNode):
     sink: Sink
     kind: str
+    revisions: Revisions | None
+    """Whether its rows replace documents, update them, or are events."""
 
     @property
     def work(self) -> Sink:
@@ -76,7 +78,13 @@ class SinkNode(ReadingNode):
     @property
     def layout(self) -> dict[str, object]:
         assert isinstance(self.sink, OutsideSink)
-        return {"state version": self.sink.state_version, "type": self.kind, "partitions": self.partitions}
+        return {
+            "state version": self.sink.state_version,
+            "type": self.kind,
+            "partitions": self.partitions,
+            "type of input": self.revisions,
+            "way of writing": "staged" if self.sink.stage else "direct",
+        }
 
     @property
     def is_topic(self) -> bool:

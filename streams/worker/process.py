@@ -83,6 +83,7 @@ class Worker:
 
 def _stop_on_signals(driver: Driver) -> None:
     def stop(*_: object) -> None:
+        log.info("stopping")
         driver.stopping.set()
         Timer(STOP_SECONDS, os._exit, [0]).start()  # what is not committed by then is simply done again
 

@@ -15,7 +15,7 @@ from streams.steps.accumulators.results import Results
 from streams.steps.accumulators.totals import Average, Sum
 
 Evaluation = Literal["sum", "minimum", "maximum", "average", "add", "set_intersection", "distribution_concatenation"]
-VALUE, TYPE, KIND = Path(("value", "value")), Path(("value", "type")), Path(("kind",))
+VALUE, TYPE, KIND = Path(("value", "value")), Path(("value", "type"), optional=True), Path(("kind",), optional=True)
 ABSOLUTE = '"absolute"'
 
 

@@ -16,11 +16,12 @@ from streams.steps.aggregate.session_shard import SessionShard
 from streams.steps.aggregate.storage.frames import extent
 from streams.steps.aggregate.windows import Session
 from streams.steps.contract import Firing, Moment, Outputs, Shard
+from streams.steps.sightings import Sightings
 
 
 class AggregateShard(Shard):
-    def __init__(self, plan: Plan, store: Store, out: Outputs) -> None:
-        self._plan, self._out = plan, out
+    def __init__(self, plan: Plan, store: Store, out: Outputs, sightings: Sightings) -> None:
+        self._plan, self._out, self._sightings = plan, out, sightings
         self._grid = plan.window.grid
         self._ledger = ledger = Ledger(plan.rules, plan.documents, store, out)
         for alert in ledger.removed:
@@ -54,6 +55,7 @@ class AggregateShard(Shard):
         return min((due for part in self._parts if (due := part.due()) is not None), default=None)
 
     def advance(self, now: Moment) -> int:
+        self._sightings.review(self._out, now)
         if self._ledger.removed:
             self._ledger.retire(now.clock)
             if self._ledger.removed:

@@ -15,6 +15,9 @@ from streams.steps.aggregate.shard import AggregateShard
 from streams.steps.aggregate.storage.frames import blend, extent, pick, shrinks
 from streams.steps.aggregate.windows import Session, Sliding
 from streams.steps.contract import Outputs, Shard, Step
+from streams.steps.sightings import Sightings
+
+METRIC_EXTRAS = {Path(("namespace",)), Path(("tags",))}  # in the default group, though many metrics lack them
 
 
 class Aggregate(Step):
@@ -39,11 +42,13 @@ class Aggregate(Step):
         fields = sorted(path.name for path in read if path not in group_by)
         times = [TIME, CLOCK] if plan.reads_events else [TIME]
         self._shipped = [*self._place, *formula.columns, *times, ORIGIN, OFFSET, *fields]
+        self._sightings = Sightings(self.paths - METRIC_EXTRAS)
         needs_events = plan.late.are_read or plan.reads_events or isinstance(window, Session)
         self._combines_first = formula.mergeable and not needs_events
         self._unannounced = [rule.expected for rule in plan.absences if len(rule.expected)]
 
     def route(self, batch: Batch, out: Outputs) -> pl.DataFrame:
+        self._sightings.note(batch)
         rows = self._plan.formula.lift(batch, out).with_columns(**self._place)
         if not self._plan.late.are_read:
             rows = self._plan.late.set_aside(rows, out)
@@ -53,7 +58,7 @@ class Aggregate(Step):
         return blend(rows, self._announcements(batch)) if self._unannounced else rows
 
     def open(self, store: Store, out: Outputs) -> Shard:
-        return AggregateShard(self._plan, store, out)
+        return AggregateShard(self._plan, store, out, self._sightings)
 
     def fingerprint(self) -> dict[str, object]:
         return self._fingerprint

@@ -7,12 +7,12 @@ import polars as pl
 from streams.events.batch import CLOCK, DOCUMENT, END, ID, KEY, NEVER, TIME
 from streams.state.store import Store
 from streams.steps.contract import RESULTS, Moment, Outputs, Shard
+from streams.steps.sightings import Sightings
 from streams.steps.stride import Stride
 from streams.steps.transform.backlog import SLICE_ROWS, Backlog, Shrink
 from streams.steps.transform.entities import Entities, Sweep, Timers, ids_of
 from streams.steps.transform.recipe import SERIAL, Attempt, Recipe
 from streams.steps.transform.retention import EXPIRY, SINCE, Retention
-from streams.steps.transform.sightings import Sightings
 
 SHOWN = "shown"
 """A hash of the document last emitted, so that it is not sent twice: 0 if there is none, null for a new entity."""

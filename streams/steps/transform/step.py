@@ -5,16 +5,16 @@ from typing import cast
 import polars as pl
 
 from streams.events.batch import CLOCK, KEY, TIME, Batch
-from streams.events.paths import EVENT, Path
+from streams.events.paths import Path
 from streams.state.store import Store
 from streams.steps.accumulators.contract import read
 from streams.steps.contract import Outputs, Shard, Step
+from streams.steps.sightings import Sightings
 from streams.steps.transform.encoding import layout
 from streams.steps.transform.query import Test
 from streams.steps.transform.recipe import SERIAL
 from streams.steps.transform.retention import SINCE
 from streams.steps.transform.shard import Plan, TransformShard
-from streams.steps.transform.sightings import Sightings
 
 WORTH_COMBINING = 1000
 
@@ -31,7 +31,7 @@ class Transform(Step):
         self._recipe = recipe = plan.recipe
         self._retention = plan.retention
         self.paths = {*recipe.paths, *(query.paths if query else ()), *(plan.retention.paths if plan.retention else ())}
-        self._sightings = Sightings(self.paths - {EVENT})
+        self._sightings = Sightings(self.paths)
         self._columns = [KEY, TIME, CLOCK, SINCE, *sorted(recipe.results.columns)]
         # A combined list could outgrow a Kafka record.
         self._combines_early = not any(dtype.is_nested() for dtype in recipe.results.schema.values())

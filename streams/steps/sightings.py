@@ -15,7 +15,7 @@ class Sightings:
     """Speaks once: when the input ends, or a minute after this process saw its first event."""
 
     def __init__(self, paths: Collection[Path]) -> None:
-        self._unseen = set(paths)
+        self._unseen = {path for path in paths if path.parts and not path.optional}
         self._events = 0
         self._since: int | None = None
 
