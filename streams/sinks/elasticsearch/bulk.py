@@ -55,7 +55,7 @@ class Item(msgspec.Struct, gc=False):
 class Stored(msgspec.Struct, gc=False):
     found: bool = False
     version: int = msgspec.field(default=0, name="_version")
-    source: dict[str, Any] | None = msgspec.field(default=None, name="_source")
+    source: dict[str, msgspec.Raw] | None = msgspec.field(default=None, name="_source")
     error: Any = None
 
 
@@ -87,8 +87,8 @@ def write(connection: Connection, documents: pl.DataFrame, data_streams: set[str
 def read(connection: Connection, addresses: pl.DataFrame) -> list[Stored]:
     """What is stored now for each row's `INDEX` and `KEY`."""
     body = '{"docs":[' + ("{" + _address() + "}").str.join(",") + "]}"
-    path = "/_mget?filter_path=docs.found,docs._version,docs._source,docs.error"
-    documents = connection.read(_post(connection, path, addresses, body, JSON), _Read).docs
+    # With a filter_path the server would write each source anew, and round its long decimals.
+    documents = connection.read(_post(connection, "/_mget", addresses, body, JSON), _Read).docs
     if len(documents) != addresses.height:
         raise connection.outage(f"answered for {len(documents)} of {addresses.height} documents")
     for stored in documents:

@@ -13,6 +13,8 @@ from streams.sinks.elasticsearch.bulk import Stored
 ROWS, OVERWRITES = "rows", "overwrites"
 LEFT_OUT = "the stored document is newer and lacks these fields: they were rejected, or it has a second writer"
 
+_fields_of = msgspec.json.Decoder(dict[str, msgspec.Raw]).decode
+
 
 class Update(NamedTuple):
     documents: pl.DataFrame
@@ -34,15 +36,21 @@ def updated(groups: pl.DataFrame, stored: list[Stored], uncounted: Collection[st
     lists = merging.select(ROWS, VERSION, DOCUMENT).iter_rows()
     merged, replayed, problems = [], [], {}
     for at, (rows, versions, texts) in zip(to_merge.arg_true(), lists, strict=True):
-        fields, patches = stored[at].source or {}, list(map(msgspec.json.decode, texts))
+        fields, patches = stored[at].source or {}, list(map(_fields_of, texts))
         seen, overwrites = bisect_right(versions, stored[at].version), 0
         replayed += rows[:seen]
         problems.update({rows[old]: LEFT_OUT for old in range(seen) if not patches[old].keys() <= fields.keys()})
         for patch in patches[seen:]:
-            overwrites += sum(fields[name] != patch[name] for name in patch.keys() & fields if name not in uncounted)
+            overwrites += sum(
+                _differ(fields[name], patch[name]) for name in patch.keys() & fields if name not in uncounted
+            )
             fields.update(patch)
-        merged.append((msgspec.json.encode(fields).decode(), overwrites, seen))
+        merged.append((msgspec.json.encode(fields).decode().replace("\n", ""), overwrites, seen))
     results = pl.DataFrame(merged, {DOCUMENT: pl.String, OVERWRITES: pl.Int64, "seen": pl.Int64}, orient="row")
     whole = last_of(merging).with_columns(results).filter(pl.col(ROWS).list.len() > pl.col("seen"))
     whole = whole.with_columns(pl.col(ROWS).list.slice(pl.col("seen"))).drop("seen")
     return Update(pl.concat([last_of(groups.filter(~to_merge)), whole]), replayed, problems)
+
+
+def _differ(old: msgspec.Raw, new: msgspec.Raw) -> bool:
+    return old != new and bool(msgspec.json.decode(old) != msgspec.json.decode(new))
