@@ -41,6 +41,10 @@ class _AsWritten(GenerateJsonSchema):
         described = super().literal_schema(schema)
         return {"anyOf": [described, VARIABLE]} if "enum" in described else described
 
+    def tagged_union_schema(self, schema: core_schema.TaggedUnionSchema) -> dict[str, Any]:
+        # The forms may overlap, since an editor lacks the function that tells them apart.
+        return {"anyOf": super().tagged_union_schema(schema)["oneOf"]}
+
     def function_before_schema(self, schema: core_schema.BeforeValidatorFunctionSchema) -> dict[str, Any]:
         described = super().function_before_schema(schema)
         is_known = "json_schema_input_schema" in schema or schema["schema"]["type"] == "model-fields"
