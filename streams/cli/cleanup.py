@@ -57,6 +57,8 @@ def cleanup(
     login = {"username": username, "password_file": password_file, "api_key_file": api_key_file, "ca": ca}
     address = {"url": url, "index": index, "postgres": postgres, "table": table, "column": column}
     if undo:
+        if file:  # a glob that matches several journals ends up here
+            raise Mistake(f"--undo takes one journal and no pipeline, but {file} was given too")
         if apply or since or until or report:
             raise Mistake("--undo puts back all that a journal deleted; it takes no --apply, --from, --to or --report")
         return _undo(undo, address, login, unblock)

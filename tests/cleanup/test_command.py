@@ -4,7 +4,9 @@ import time
 from collections import Counter
 
 import pytest
+from typer.testing import CliRunner
 
+from streams.cli import app
 from tests.sinks.proxy import Proxy
 
 UNCHANGED = {
@@ -245,3 +247,10 @@ def test_an_index_that_may_not_be_deleted_from_stops_it_before_the_table_is_touc
 def test_wrong_usage_is_named_without_a_secret(table, options, message):
     output = table.cleanup(*options, exits=2)
     assert message in output and "hunter" not in output
+
+
+def test_an_undo_of_two_journals_is_refused_and_not_half_done(monkeypatch):
+    monkeypatch.setattr(signal, "signal", lambda *_: None)  # the command would change this process's handlers
+    monkeypatch.setattr("gc.set_threshold", lambda *_: None)
+    done = CliRunner().invoke(app, ["cleanup", "--undo", "first.journal", "second.journal"])
+    assert "second.journal was given too" in f"{done.output}{done.exception}"
