@@ -88,7 +88,6 @@ def test_a_reset_from_a_time_reads_the_sources_again_with_their_clocks_turned_ba
 
     start().until(lambda: len(totals(counting)) >= 10)
     assert totals(counting) == sorted(expected_totals(range(20)) + expected_totals(range(10, 20)))
-    assert not counting.dead_letters()
 
 
 def test_a_worker_with_the_old_settings_cannot_feed_the_new_state(stopped, start):

@@ -28,15 +28,16 @@ def run(names, seed, folder, brokers, launcher=traps.LAUNCHER, patience=PATIENCE
     began, deck = time.monotonic(), faults.deck(brokers)
     with World(folder, brokers, launcher) as world:
         world.build()
-        _await_progress(world, patience)
-        slowest = 0
+        checked, slowest = _await_progress(world, 0, patience), 0
         for number, chosen in enumerate(_rounds(names)):
             _say(f"round {number + 1}: {', '.join(chosen)}")
             with ThreadPoolExecutor(AT_ONCE) as pool:
                 randoms = [Random(f"{seed} {number} {at}") for at in range(len(chosen))]
                 list(pool.map(_strike, [deck[name][0] for name in chosen], [world] * len(chosen), randoms))
-            slowest = max(slowest, took := _await_progress(world, patience))
-            _say(f"  every output has moved on, after {took:.0f} s")
+            healed = time.monotonic()
+            checked = _await_progress(world, checked, patience)
+            slowest = max(slowest, took := time.monotonic() - healed)
+            _say(f"  every output has all of the first {checked} events, after {took:.0f} s")
         world.feeder.finish()
         wanted = oracle.expected(range(world.feeder.count))
         _await(world, lambda: oracle.differences(wanted, world.outputs.read()), patience)
@@ -63,11 +64,11 @@ def _strike(fault, world, random):
     fault(world, random)
 
 
-def _await_progress(world, patience):
-    """Waits until all that must come of the events being fed now has come, from every partition of every output."""
-    began, first = time.monotonic(), world.feeder.count // BATCH * BATCH
-    wanted = oracle.expected(range(first, first + BATCH))
-    wanted["resolved alerts"] = oracle.expected(range(max(0, first - BATCH), first))["resolved alerts"]
+def _await_progress(world, first, patience):
+    """Waits for all that must come of the events from `first` to those being fed now, and returns the next number."""
+    end = max(first, world.feeder.count // BATCH * BATCH) + BATCH
+    wanted = oracle.expected(range(first, end))
+    wanted["resolved alerts"] = oracle.expected(range(max(0, first - BATCH), end - BATCH))["resolved alerts"]
     lasts = {key: last for key, *_, last in wanted.pop("transform documents")}
 
     def waiting_for():
@@ -85,7 +86,7 @@ def _await_progress(world, patience):
         return missing + [f"transform documents: {key} is behind" for key in behind]
 
     _await(world, waiting_for, patience)
-    return time.monotonic() - began
+    return end
 
 
 def _await(world, problems, patience):

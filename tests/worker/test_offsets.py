@@ -70,7 +70,7 @@ def test_new_source_partitions_hold_the_window_open_before_anybody_reads_them(co
     counting.send("events", events(range(20, 40)))
     end_the_hour(counting)
     hand.caught_up().caught_up()
-    assert not totals(counting)
+    assert hand.driver.host.tally.counts["totals"]["events_out"] == 0
     del membership.poll
 
     assert_exact(counting, range(40), hand.until)

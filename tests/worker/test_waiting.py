@@ -76,7 +76,7 @@ def test_sources_wait_while_a_step_on_another_worker_is_far_behind(counting, sta
 
     lag = first.driver.assignment.survey.shuffle_lag
     first.until(lambda: first.driver.assignment.survey.shuffle_lag > lag + 10)
-    assert not copies(counting)
+    assert first.driver.host.tally.counts["events"]["events_in"] == 0
     monkeypatch.setattr(assignment, "SHUFFLE_LAG", lag + 10)
     assert_exact(counting, range(20), lambda check: first.until(check, stalled))
 
