@@ -170,4 +170,6 @@ def reason_of(error: Any) -> str:
     if not isinstance(error, dict):
         return str(error)
     cause = f" ({reason_of(error['caused_by'])})" if "caused_by" in error else ""
-    return f"{error.get('type')}: {error.get('reason')}{cause}"
+    # Without the addresses of Java objects, which would make every retry a new line in the log.
+    reason = re.sub(r"(?<=Request)@[0-9a-f]+", "", str(error.get("reason")))
+    return f"{error.get('type')}: {reason}{cause}"
