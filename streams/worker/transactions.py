@@ -1,13 +1,16 @@
 """Writes a checkpoint: outputs, dead letters, changelogs and offsets in one transaction, and only then the disk."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 from confluent_kafka import KafkaError, Message, Producer, TopicPartition
 
 from streams.broker.cluster import Cluster, Place
 from streams.broker.publisher import batch_size, produce
+from streams.events.errors import Outage
 from streams.flow.router import Records
 from streams.state.store import Store
 
@@ -35,6 +38,7 @@ class Transactions:
     def __init__(self, cluster: Cluster, worker_id: str, record_limits: Collection[int]) -> None:
         self._cluster, self._worker_id = cluster, worker_id
         self._producer = fence(cluster, worker_id, batch_size(record_limits))
+        self._calls = ThreadPoolExecutor(1)
         self._logged: dict[Place, int] = {}
 
     def commit(self, checkpoint: Checkpoint, proof: object) -> dict[Place, int]:
@@ -53,7 +57,7 @@ class Transactions:
     def _send_offsets(self, offsets: dict[Place, int], proof: object) -> None:
         """First, as this is where Kafka checks membership, and a successor waits only for offsets that are pending."""
         owned = [TopicPartition(*place, offset, self._worker_id) for place, offset in offsets.items()]
-        self._producer.send_offsets_to_transaction(owned, proof, TIMEOUT)
+        self._within(TIMEOUT / 2, partial(self._producer.send_offsets_to_transaction, owned, proof))
 
     def _write(self, checkpoint: Checkpoint) -> None:
         for records in checkpoint.records:
@@ -64,7 +68,14 @@ class Transactions:
             self._producer.produce(store.table, last_value, last_key, store.partition, on_delivery=self._note_logged)
 
     def _end(self) -> None:
-        self._producer.commit_transaction(2 * TIMEOUT)
+        self._within(2 * TIMEOUT, self._producer.commit_transaction)
+
+    def _within(self, seconds: float, call: Callable[[float], object]) -> None:
+        """When a coordinator goes down, librdkafka may ignore the time-out. The next producer fences such a call."""
+        try:
+            self._calls.submit(call, seconds).result(seconds + 1)
+        except TimeoutError:
+            raise Outage(f"Kafka at {self._cluster.clients.brokers}: committing: no answer") from None
 
     def _note_logged(self, error: KafkaError | None, message: Message) -> None:
         if not error and (offset := message.offset()) is not None:

@@ -242,3 +242,27 @@ sinks:
 
     assert emitted - {0, count}
     assert [row["n"] for row in hand.until(lambda: deployment.output("results"))] == [count]
+
+
+def test_a_call_that_ignores_its_time_out_is_given_up_and_the_work_goes_on(counting, start):
+    class Stuck:
+        def __init__(self, producer):
+            self._producer, self.released = producer, Event()
+
+        def __getattr__(self, name):
+            return getattr(self._producer, name)
+
+        def send_offsets_to_transaction(self, *arguments):
+            self.released.wait(60)
+            self._producer.send_offsets_to_transaction(*arguments)
+
+    hand = start().ready()
+    counting.send("events", events(range(20)))
+    checkpoint, transactions = with_rows_for("events", hand), hand.driver.takeover.transactions
+    transactions._producer = stuck = Stuck(transactions._producer)
+    hand.driver.commit(checkpoint)
+    assert hand.driver.assignment is None
+
+    hand.ready()
+    stuck.released.set()
+    assert_exact(counting, range(20), hand.until)
