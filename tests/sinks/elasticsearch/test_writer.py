@@ -190,6 +190,6 @@ def test_an_update_waits_when_the_stored_document_cannot_be_read(engine, proxy, 
 def test_an_update_keeps_every_digit_of_what_was_stored_before(engine, outbox):
     url, price = f"{engine.url}/{engine.index}/_doc/x", "1234567890.123456789012"
     stored = f'{{"prices": [\n{price}\n]}}'
-    engine.http.request("PUT", url, body=stored, headers={"content-type": "application/json"})
+    engine.http.request("PUT", url, body=stored, headers={**engine.http.headers, "content-type": "application/json"})
     outbox(updates=True).send([{"b": 2}], "x")
     assert f'{{"prices":[{price}],"b":2}}' in engine.http.request("GET", url).data.decode().replace(" ", "")
