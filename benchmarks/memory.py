@@ -25,6 +25,7 @@ CASES = {
 def peak(brokers, input, step, sink):
     input.load(brokers)
     with stage.new_job(brokers, input.topic) as job, stage.subscriber(job) as subscriber:
+        patience = 15 if sink else 120  # seconds until the first result; none comes if they go elsewhere
         sink = sink or f"{{type: kafka, input: job, topic: {job.name}}}"
         source = f"sources: {{events: {{topic: {job.topic}, time: .timestamp}}}}"
         with stage.running(
@@ -32,7 +33,7 @@ def peak(brokers, input, step, sink):
         ) as worker:
             read_to_the_end(job, input)
             results, heard = 0, time.monotonic()
-            while time.monotonic() - heard < 8:
+            while time.monotonic() - heard < (15 if results else patience):
                 if count := len(subscriber.consume(10_000, 0.2)):
                     results, heard = results + count, time.monotonic()
             return f"{stage.peak_megabytes(worker):,} MB, {results:,} results in Kafka"
