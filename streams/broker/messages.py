@@ -23,6 +23,8 @@ class Gathering:
     def __init__(self, place: Place, with_origin: bool) -> None:
         self.values: list[bytes] = []
         self.tombstones = 0
+        self.size = 0
+        """About how many bytes the values have."""
         self._place, self._with_origin = place, with_origin
         self._offsets: list[NDArray[np.int64]] = [np.empty(0, np.int64)]
         self._arrivals: list[NDArray[np.int64]] = [np.empty(0, np.int64)]
@@ -32,15 +34,14 @@ class Gathering:
     def offsets(self) -> NDArray[np.int64]:
         return np.concatenate(self._offsets)
 
-    def add(self, run: list[Message]) -> int:
-        """Returns about how many bytes were added."""
+    def add(self, run: list[Message]) -> None:
         found: list[Any] = list(map(Message.value, run))
         if not all(found):
             run = [message for message, value in zip(run, found, strict=True) if value is not None]
             self.tombstones += len(found) - len(run)
             found = [value for value in found if value is not None]
         if not run:
-            return 0
+            return
         self.values += found
         first, last = offset_of(run[0]), offset_of(run[-1])
         unbroken = last - first + 1 == len(run)
@@ -49,7 +50,7 @@ class Gathering:
         if self._with_origin:
             self._origins += map(self._origin, run)
         sample = found[:: max(1, len(found) // 50)]
-        return sum(map(len, sample)) * len(found) // len(sample)
+        self.size += sum(map(len, sample)) * len(found) // len(sample)
 
     def messages(self, wall: int) -> Messages:
         arrivals = np.concatenate(self._arrivals)

@@ -28,7 +28,8 @@ class SourceTask(Task):
         self._router = Router(host.pipeline, node.name, self.report_of, host.record_limits)
         self._waiting: deque[tuple[Messages, int]] = deque()
         self._last_beat, self._silence = host.wall(), 0
-        self._heard = False
+        self.heard = False
+        """Whether any message has come since the last heartbeat."""
         # The first word undoes any `idle` that the partition's last owner left behind.
         self._signal: Signal | None = None
         self._say(Pace.BEHIND)
@@ -70,7 +71,7 @@ class SourceTask(Task):
             self.progress.clock = int(clocks[-1])
             batch = batch.hstack([pl.Series(CLOCK, clocks)])
             self._router.send(self.node.source.settings.shape(batch, self._router.wanted, report))
-        self._heard = True
+        self.heard = True
         unsent = self._signal.pace if self._signal else Pace.UNKNOWN
         if unsent in (Pace.UNKNOWN, Pace.IDLE):
             self._say(Pace.UNKNOWN)
@@ -79,7 +80,7 @@ class SourceTask(Task):
         """Called about once a second, with the broker's word on the backlog, asked for after the last checkpoint."""
         now = self.host.wall()
         elapsed, self._last_beat = min(max(now - self._last_beat, 0), LONGEST_TICK), now
-        self._silence, self._heard = 0 if self._heard else self._silence + elapsed, False
+        self._silence, self.heard = 0 if self.heard else self._silence + elapsed, False
         if not caught_up or self._waiting:
             self._say(Pace.BEHIND)
         elif self._silence >= max(self.node.source.settings.idle_timeout, 1):

@@ -58,17 +58,18 @@ class Stretch:
     def feed(self, runner: Runner) -> None:
         tasks = {Place(task.node.topic, task.partition): task for task in runner.sources.values()}
         gathered: dict[Place, Gathering] = {}
-        rows = size = 0
+        rows = 0
         with Reader(self._cluster) as reader:
             reader.add(self._starts)
             for place, run in reader.until(self._ends):
                 task = tasks[place]
                 if place not in gathered:
                     gathered[place] = Gathering(place, task.node.source.reads_origin(task.paths))
-                rows, size = rows + len(run), size + gathered[place].add(run)
-                if rows >= BATCH_ROWS or size >= BATCH_BYTES:
+                gathered[place].add(run)
+                rows += len(run)
+                if rows >= BATCH_ROWS or sum(part.size for part in gathered.values()) >= BATCH_BYTES:
                     self._deliver(runner, tasks, gathered, ended=tasks.keys() - reader.positions.keys())
-                    rows = size = 0
+                    rows = 0
         self._deliver(runner, tasks, gathered, ended=set())
 
     def _deliver(

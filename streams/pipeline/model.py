@@ -69,5 +69,5 @@ class PipelineSettings(Settings):
     """The schema registry, for Avro."""
     partitions: int = Field(4, ge=1, le=1024)
     """How many partitions each step and sink has, and so how many workers can share it. Changing it needs a reset."""
-    commit_interval: Duration = duration("20ms")
-    """The least time between checkpoints. More costs less CPU on a trickle of events, and adds latency."""
+    commit_interval: Duration = duration("40ms")
+    """How long a trickle of events is gathered before it is worked on. More saves CPU and adds latency."""

@@ -18,6 +18,8 @@ from streams.worker.takeover import Holding
 from streams.worker.transactions import Checkpoint
 
 READ_MESSAGES, READ_BYTES, READ_SECONDS = 40_000, 8 * 2**20, 0.1
+MARKERS_SECONDS = 0.002
+"""A transaction shows on its partitions one by one. Waiting for the rest saves a checkpoint."""
 BACKLOG = 2000
 """With more source messages than this waiting, throughput matters more than latency."""
 SHUFFLE_LAG = 10_000
@@ -42,6 +44,8 @@ class Assignment:
         self.survey: Survey | None = None
         self._checkpointed = host.wall()
         self._unread = {place: holding.offset for place, holding in holdings.items()}
+        self._gathered: dict[Place, Gathering] = {}
+        self._sources_due = 0.0
         self._origins = {place for place, task in self._sources() if task.node.source.reads_origin(task.paths)}
 
     @property
@@ -50,22 +54,14 @@ class Assignment:
         return sum(map(self._reader.backlog, reading)) > BACKLOG
 
     def read(self, wait: float) -> list[Delivery]:
+        """A trickle from the sources is gathered for `commit_interval`; rows further down the pipeline never wait."""
         self._pause_and_resume()
-        gathered: dict[Place, Gathering] = {}
-        count = size = 0
-        runs = self._reader.poll(wait)
-        deadline = time.monotonic() + READ_SECONDS
+        deadline = time.monotonic() + wait
         while True:
-            for place, run in runs:
-                if place not in gathered:
-                    gathered[place] = Gathering(place, place in self._origins)
-                count, size = count + len(run), size + gathered[place].add(run)
-            if count >= READ_MESSAGES or size >= READ_BYTES or time.monotonic() > deadline:
-                break
-            if not (runs := self._reader.poll(0)) and not (count and self.behind and (runs := self._reader.poll(0.02))):
-                break
-        self._unread |= {place: self._reader.positions[place] for place in gathered}
-        return [Delivery(place, gathering, self._unread[place]) for place, gathering in gathered.items()]
+            held = any(gathering.values for gathering in self._gathered.values())
+            self._gather(max(0.0, (min(deadline, self._sources_due) if held else deadline) - time.monotonic()))
+            if (ready := self._ready()) or time.monotonic() >= deadline:
+                return [Delivery(place, self._gathered.pop(place), self._unread[place]) for place in ready]
 
     def receive(self, delivery: Delivery) -> None:
         place, gathering, next_offset = delivery
@@ -82,6 +78,7 @@ class Assignment:
         for place, task in self._sources():
             # A new partition holds the steps' clocks from now on, though nobody reads it until the next rebalance.
             task.partitions = max(task.partitions, survey.partitions.get(place.topic, 0))
+            task.heard |= place in self._gathered
             task.beat(caught_up=self._unread[place] >= survey.ends[place])
 
     def checkpoint(self) -> Checkpoint:
@@ -109,6 +106,35 @@ class Assignment:
 
     def _sources(self) -> list[tuple[Place, SourceTask]]:
         return [(place, task) for place, task in self.tasks.items() if isinstance(task, SourceTask)]
+
+    def _gather(self, wait: float) -> None:
+        runs = self._reader.poll(wait)
+        if any(run and not isinstance(self.tasks[place], SourceTask) for place, run in runs) and not self.behind:
+            time.sleep(MARKERS_SECONDS)
+        deadline = time.monotonic() + READ_SECONDS
+        while runs:
+            for place, run in runs:
+                if place not in self._gathered:
+                    self._gathered[place] = Gathering(place, place in self._origins)
+                self._gathered[place].add(run)
+                self._unread[place] = self._reader.positions[place]
+            if self._has_enough() or time.monotonic() > deadline:
+                return
+            runs = self._reader.poll(0) or (self._reader.poll(0.02) if self.behind else [])
+
+    def _has_enough(self) -> bool:
+        gathered = self._gathered.values()
+        return (
+            sum(len(part.values) for part in gathered) >= READ_MESSAGES
+            or sum(part.size for part in gathered) >= READ_BYTES
+        )
+
+    def _ready(self) -> list[Place]:
+        events = {place for place, _ in self._sources() if place in self._gathered and self._gathered[place].values}
+        if events and (time.monotonic() >= self._sources_due or self._has_enough() or self.behind):
+            self._sources_due = time.monotonic() + self._host.pipeline.settings.commit_interval / 1000
+            return list(self._gathered)
+        return [place for place in self._gathered if place not in events]
 
     def _pause_and_resume(self) -> None:
         congested = self.survey is not None and self.survey.shuffle_lag > SHUFFLE_LAG

@@ -145,9 +145,6 @@ class Driver:
         tasks = assignment.tasks.values()
         if any(isinstance(task, StepTask) and task.working for task in tasks):
             return 0
-        if not assignment.behind:
-            # Nothing could be committed sooner, and one larger batch costs less than several small ones.
-            time.sleep(max(0.0, self._committed + self.pipeline.settings.commit_interval / 1000 - time.monotonic()))
         writing = any(isinstance(task, SinkTask) and task.writing for task in tasks)
         return SHORT_WAIT if writing or self._surveying or any(task.changed for task in tasks) else IDLE_WAIT
 
