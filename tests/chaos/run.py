@@ -76,12 +76,11 @@ def _await_progress(world, first, patience):
         reached = {key: last for key, *_, last in seen["transform documents"]}
         behind = [key for key, last in lasts.items() if reached.get(key, -1) < last]
         repeated = [
-            f"{output}: {fact} came {count} times"
+            f"{output}: {len(twice)} came more than once, such as {twice[:6]}"
             for output, facts in seen.items()
-            for fact, count in facts.most_common(1)
-            if count > 1 and output != "dead letters"
+            if output != "dead letters" and (twice := [fact for fact, count in facts.items() if count > 1])
         ]
-        assert not repeated, "\n".join(repeated)
+        assert not repeated, "\n".join([*repeated, f"The feeder itself stored twice: {world.feeder.stored_twice()}"])
         missing = oracle.differences(wanted, {output: wanted[output] & seen[output] for output in wanted})
         return missing + [f"transform documents: {key} is behind" for key in behind]
 

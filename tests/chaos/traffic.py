@@ -2,9 +2,10 @@
 
 import json
 import time
+from collections import Counter
 from threading import Event, Thread
 
-from confluent_kafka import Producer
+from confluent_kafka import Consumer, Producer, TopicPartition
 
 START, STEP = 1_700_000_000_000, 20  # milliseconds
 BATCH = 100
@@ -32,7 +33,7 @@ def event(n):
 
 class Feeder:
     def __init__(self, brokers, topic, partitions):
-        self.topic, self.partitions = topic, partitions
+        self._brokers, self.topic, self.partitions = brokers, topic, partitions
         self.count = 0
         self.numbers = {}
         """By the partition and offset at which the broker has stored each event."""
@@ -52,6 +53,16 @@ class Feeder:
             self.producer.produce(self.topic, json.dumps({"at": event(self.count)["at"] + 60_000}), partition=partition)
         assert self.producer.flush(120) == 0
         assert len(self.numbers) == self.count, "Kafka did not take every event"
+
+    def stored_twice(self):
+        """The numbers that are in the topic more than once. An idempotent producer repeats some after a new epoch."""
+        options = {"bootstrap.servers": self._brokers, "group.id": "feeder", "enable.auto.commit": False}
+        with Consumer(options | {"log_level": 0}) as consumer:
+            consumer.assign([TopicPartition(self.topic, at, 0) for at in range(self.partitions)])
+            keys, deadline = Counter(), time.monotonic() + 10
+            while time.monotonic() < deadline:
+                keys.update(message.key() for message in consumer.consume(10_000, 0.5))
+        return sorted(int(key) for key, count in keys.items() if key and count > 1)
 
     def _feed(self):
         began = time.monotonic()
