@@ -16,7 +16,7 @@ from streams.events.errors import Failure, Outage
 
 log = logging.getLogger(__name__)
 
-CHUNK = 2000  # messages a read: few enough to stay in the processor's cache
+CHUNK = 1000  # messages a read: few enough to stay in the processor's cache
 SILENCE = 10  # seconds
 OPTIONS = {
     "enable.partition.eof": True,
@@ -24,8 +24,8 @@ OPTIONS = {
     "fetch.queue.backoff.ms": 5,
     "fetch.error.backoff.ms": 100,
     # Messages swell in memory, so what is fetched ahead must not grow with the number of partitions.
-    "fetch.max.bytes": 4 * 2**20,
-    "queued.max.messages.kbytes": 32 * 1024,
+    "fetch.max.bytes": 2**20,
+    "queued.max.messages.kbytes": 12 * 1024,
 }
 Run = tuple[Place, list[Message]]
 

@@ -1,9 +1,8 @@
 """Decodes JSON objects into columns, touching only the fields that are asked for."""
 
 from collections.abc import Callable, Iterable, Sequence
-from functools import lru_cache
+from functools import cache, lru_cache
 from itertools import repeat
-from operator import attrgetter
 from typing import Any
 
 import msgspec
@@ -41,7 +40,7 @@ class _Shape:
         all_objects = True
         for key, rest in spellings(parts):
             try:
-                found = list(map(attrgetter(self.attributes[key]), objects))
+                found = _attribute_of_each(self.attributes[key])(objects)
             except AttributeError:
                 found, all_objects = list(map(getattr, objects, repeat(self.attributes[key]), repeat(None))), False
             if picked is not None and found.count(None) == len(found):
@@ -55,6 +54,13 @@ class _Shape:
             inside = Path(parts).find
             return [inside(held) if type(held) is list else value for held, value in zip(objects, picked, strict=True)]
         return picked or []
+
+
+@cache
+def _attribute_of_each(name: str) -> Callable[[list[Any]], list[Any]]:
+    """Python runs a comprehension twice as fast as `attrgetter`. The name is one of ours, never a user's."""
+    picker: Callable[[list[Any]], list[Any]] = eval(f"lambda objects: [each.{name} for each in objects]")
+    return picker
 
 
 def _names_a_field(parts: Parts) -> bool:

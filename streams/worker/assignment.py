@@ -17,7 +17,7 @@ from streams.worker.lookout import Survey
 from streams.worker.takeover import Holding
 from streams.worker.transactions import Checkpoint
 
-READ_MESSAGES, READ_BYTES, READ_SECONDS = 40_000, 8 * 2**20, 0.1
+READ_MESSAGES, READ_BYTES, READ_SECONDS = 64_000, 12 * 2**20, 0.1
 MARKERS_SECONDS = 0.002
 """A transaction shows on its partitions one by one. Waiting for the rest saves a checkpoint."""
 BACKLOG = 2000

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import polars as pl
 
-from streams.events.batch import CLOCK, KEY, NEVER, OFFSET, ORIGIN, TIME, Batch
+from streams.events.batch import ARRIVAL, CLOCK, KEY, NEVER, OFFSET, ORIGIN, TIME, Batch
 from streams.events.keys import key_of
 from streams.events.paths import EVENT, Path
 from streams.state.store import Store
@@ -53,7 +53,10 @@ class Aggregate(Step):
         if not self._plan.late.are_read:
             rows = self._plan.late.set_aside(rows, out)
         if self._combines_first and shrinks(rows):
-            return self._plan.formula.combine(rows, [KEY, END, LAST_END, ORIGIN], pl.col(OFFSET).alias(OFFSETS))
+            offsets, group = pl.col(OFFSET).alias(OFFSETS), [KEY, END, LAST_END]
+            if ARRIVAL in rows.columns:  # from one Kafka partition, so its long name need not be hashed for every row
+                return self._plan.formula.combine(rows, group, pl.col(ORIGIN).first(), offsets)
+            return self._plan.formula.combine(rows, [*group, ORIGIN], offsets)
         rows = pick(rows, self._shipped)
         return blend(rows, self._announcements(batch)) if self._unannounced else rows
 
