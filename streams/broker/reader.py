@@ -24,7 +24,7 @@ OPTIONS = {
     "fetch.queue.backoff.ms": 5,
     "fetch.error.backoff.ms": 100,
     # Messages swell in memory, so what is fetched ahead must not grow with the number of partitions.
-    "fetch.max.bytes": 2**20,
+    "fetch.max.bytes": 4 * 2**20,
     "queued.max.messages.kbytes": 12 * 1024,
 }
 Run = tuple[Place, list[Message]]
