@@ -53,15 +53,19 @@ def test_nab_gives_duckdbs_hours_with_alerts_and_daily_files_through_a_kill(depl
         return of_2014(row | {"file": file.name} for file in daily for row in csv.DictReader(file.open()))
 
     eventually(lambda: len(rows_of_files()) >= len(expected))
+    eventually(lambda: len(of_2014(deployment.output("results"))) >= len(expected))
     results = of_2014(deployment.output("results"))
     assert len(results) == len(expected)
     fields = ("readings", "average", "lowest", "peak")
     assert {(row["series"], row["timestamp"]): tuple(map(row.get, fields)) for row in results} == expected
 
-    firing = [row for row in deployment.output("pager") if row["metadata"]["alert"]["status"] == "firing"]
+    def firing():
+        return [row for row in deployment.output("pager") if row["metadata"]["alert"]["status"] == "firing"]
+
     hot = [key for key, figures in expected.items() if "cpu" in key[0] and figures.expected[3] > 97]
     assert hot
-    assert sorted((row["series"], row["timestamp"]) for row in firing) == sorted(hot)
+    eventually(lambda: len(firing()) >= len(hot))
+    assert sorted((row["series"], row["timestamp"]) for row in firing()) == sorted(hot)
 
     rows = rows_of_files()
     assert sorted((row["series"], row["timestamp"]) for row in rows) == sorted(expected)
