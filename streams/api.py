@@ -82,7 +82,7 @@ class Run:
         if node.source.reads_origin(task.paths):
             origins = [place | {"offset": offset} for offset in range(first, end)]
             about = about.hstack([values.column(origins, ORIGIN_FIELDS.name)])
-        task.receive(Messages(messages, about), end)
+        task.receive(Messages(pl.Series(messages, dtype=pl.Binary), about), end)
         self._runner.settle()
 
     def send_files(self, source: str, *files: str | os.PathLike[str]) -> None:

@@ -59,7 +59,7 @@ class Gathering:
         about = pl.DataFrame({OFFSET: self.offsets, ARRIVAL: arrivals}).with_columns(pl.lit(origin).alias(ORIGIN))
         if self._with_origin:
             about = about.hstack([values.column(self._origins, ORIGIN_FIELDS.name)])
-        return Messages(self.values, about)
+        return Messages(pl.Series(self.values, dtype=pl.Binary), about)
 
     def _origin(self, message: Message) -> dict[str, Any]:
         headers = {name: _text(value) for name, value in dict(message.headers() or ()).items()}

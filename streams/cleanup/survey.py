@@ -106,7 +106,7 @@ class Survey:
             original=pl.Series(page.originals) if keep_originals else pl.lit(""),
         )
         paths = source.settings.reads(wanted)
-        events = source.read(Messages(page.events, about), paths, report, Json())
+        events = source.read(Messages(pl.Series(page.events, dtype=pl.Binary), about), paths, report, Json())
         if STORED_ID in paths:
             events = events.with_columns(pl.coalesce(STORED_ID.value, "stored id"))
         if self.span.since is not None:

@@ -41,7 +41,8 @@ def reread(source: Source, wanted: Collection[Path], originals: Mapping[Letter, 
     about = pl.DataFrame({ORIGIN: places, OFFSET: range(len(places)), ARRIVAL: [m.arrival for m in messages]})
     about = about.hstack([pl.Series(ORIGIN_FIELDS.name, [m.origin_fields for m in messages], pl.String)])
     report, paths = Report(source.name), source.settings.reads(wanted)
-    events = patiently(partial(source.read, Messages([m.value for m in messages], about), paths, report))
+    values = pl.Series([m.value for m in messages], dtype=pl.Binary)
+    events = patiently(partial(source.read, Messages(values, about), paths, report))
 
     result, sizes = Reread(events, report), Counter([*events[OFFSET], *map(_number, report.letters)])
     meant: defaultdict[int, dict[int | None, Letter]] = defaultdict(dict)

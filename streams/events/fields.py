@@ -81,12 +81,12 @@ class Projection:
             self._decode = msgspec.json.Decoder(dict[str, Any]).decode
             self._pick = lambda objects, parts: list(map(Path(parts).find, objects))
 
-    def read(self, documents: Sequence[bytes | str]) -> tuple[list[pl.Series], dict[int, str]]:
+    def read(self, documents: pl.Series) -> tuple[list[pl.Series], dict[int, str]]:
         """A column for each path, and the reason for each row that is no JSON object."""
         lines: list[list[bytes]] = [[] for _ in self.paths]
         problems = {}
         for first in range(0, len(documents), CHUNK):
-            objects, failed = decode_each(self._decode, documents[first : first + CHUNK])
+            objects, failed = decode_each(self._decode, documents.slice(first, CHUNK).to_list())
             problems.update({first + row: reason for row, reason in failed.items()})
             for path, chunks in zip(self.paths, lines, strict=True):
                 chunks.append(values.lines_of(self._pick(objects, path.parts)))
@@ -124,6 +124,6 @@ def with_fields(batch: Batch, paths: Iterable[Path]) -> Batch:
         # Wrapped in an object, since the holder may be a list or any other value.
         wrapped = batch.select(pl.concat_str(pl.lit('{"_":'), holder.value.fill_null("null"), pl.lit("}")))
         reader = projection(tuple(Path(("_", *path.parts[len(holder.parts) :])) for path in wanted))
-        columns, _ = reader.read(wrapped.to_series().to_list())
+        columns, _ = reader.read(wrapped.to_series())
         batch = batch.hstack([column.alias(path.name) for column, path in zip(columns, wanted, strict=True)])
     return batch

@@ -49,7 +49,7 @@ class SourceTask(Task):
     def turn(self) -> None:
         while self._waiting:
             messages, next_offset = self._waiting[0]
-            if messages.values:
+            if len(messages.values):
                 try:
                     batch = self.node.source.read(messages, self.paths, self.report_of(self.node.name))
                 except Outage as outage:

@@ -1,8 +1,10 @@
 """What a format is."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Collection, Sequence
+from collections.abc import Collection
 from typing import NamedTuple
+
+import polars as pl
 
 from streams.events.batch import Batch
 from streams.events.paths import Path
@@ -12,7 +14,8 @@ from streams.events.report import Report
 class Messages(NamedTuple):
     """Consecutive messages of one partition, or records of a file. Tombstones are already left out."""
 
-    values: Sequence[bytes]
+    values: pl.Series
+    """Of type Binary."""
     about: Batch
     """A row for each value: `ORIGIN`, `OFFSET`, on Kafka `ARRIVAL`, and `.@origin` if the pipeline reads it."""
 

@@ -30,8 +30,8 @@ _decode = msgspec.json.Decoder(_Envelope | None).decode
 
 class Debezium(Format):
     def decode(self, messages: Messages, paths: Collection[Path], report: Report) -> Batch:
-        changes, problems = decode_each(_change, messages.values)
-        batch = messages.about.hstack([pl.Series(RAW, messages.values, pl.Binary)])
+        changes, problems = decode_each(_change, messages.values.to_list())
+        batch = messages.about.hstack([messages.values.alias(RAW)])
         batch = report.screen_rows(batch, {row: f"not a Debezium change: {why}" for row, why in problems.items()})
         changes = [change for change in changes if change is not None]
         for change in changes:
@@ -45,7 +45,7 @@ class Debezium(Format):
             problems = past_limits(envelopes, is_decoded=False)
             batch = report.screen_rows(batch.with_columns(origin.str.replace_all(r"[\r\n]", "")), problems)
             changes = [change for row, change in enumerate(changes) if row not in problems]
-        return with_objects(batch, [row for row, _ in changes], paths, report)
+        return with_objects(batch, pl.Series([row for row, _ in changes], dtype=pl.Binary), paths, report)
 
 
 def _change(message: bytes) -> tuple[bytes, str] | str:

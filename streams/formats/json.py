@@ -1,6 +1,6 @@
 """One JSON object a message."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection
 
 import polars as pl
 
@@ -14,26 +14,21 @@ from streams.formats.limits import MAX_BYTES, SHORT, TOO_LARGE, past_limits
 
 class Json(Format):
     def decode(self, messages: Messages, paths: Collection[Path], report: Report) -> Batch:
-        raw = pl.Series(RAW, messages.values, pl.Binary)
-        return with_objects(messages.about.hstack([raw]), messages.values, paths, report, raw)
+        return with_objects(messages.about.hstack([messages.values.alias(RAW)]), messages.values, paths, report)
 
 
-def with_objects(
-    batch: Batch, objects: Sequence[bytes], paths: Collection[Path], report: Report, as_column: pl.Series | None = None
-) -> Batch:
+def with_objects(batch: Batch, objects: pl.Series, paths: Collection[Path], report: Report) -> Batch:
     """Adds the paths of a JSON object to each row. Whatever is added can later be decoded whole."""
-    binary = pl.Series(objects, dtype=pl.Binary) if as_column is None else as_column
-    sizes = binary.bin.size()
+    sizes = objects.bin.size()
     longest = sizes.to_numpy().max(initial=0)
     reasons = dict.fromkeys((sizes > MAX_BYTES).arg_true(), TOO_LARGE) if longest > MAX_BYTES else {}
     if reasons:
-        objects = [b"{}" if row in reasons else value for row, value in enumerate(objects)]
-        binary = pl.Series(objects, dtype=pl.Binary)
+        objects = pl.select(pl.when(sizes > MAX_BYTES).then(b"{}").otherwise(objects)).to_series()
     fields = tuple(path for path in paths if path != EVENT)
     columns, problems = projection(fields).read(objects)
     columns = [column.alias(path.name) for column, path in zip(columns, fields, strict=True)]
     if EVENT in paths:
-        texts, not_text = _as_text(binary, objects)
+        texts, not_text = _as_text(objects)
         problems |= not_text
         reasons = past_limits(texts, is_decoded=False) | reasons
         columns.append(texts.alias(DOCUMENT))
@@ -46,9 +41,9 @@ def with_objects(
     return report.screen_rows(batch.hstack(columns), reasons)
 
 
-def _as_text(binary: pl.Series, objects: Sequence[bytes]) -> tuple[pl.Series, dict[int, str]]:
+def _as_text(objects: pl.Series) -> tuple[pl.Series, dict[int, str]]:
     try:
-        return binary.cast(pl.String), {}
+        return objects.cast(pl.String), {}
     except pl.exceptions.ComputeError:
-        texts, problems = decode_each(bytes.decode, objects)
+        texts, problems = decode_each(bytes.decode, objects.to_list())
         return pl.Series(texts, dtype=pl.String), problems

@@ -32,14 +32,15 @@ class _Point(NamedTuple):
 
 class OtlpJson(Format):
     def decode(self, messages: Messages, paths: Collection[Path], report: Report) -> Batch:
-        unpacked, problems = decode_each(_points, messages.values)
+        unpacked, problems = decode_each(_points, messages.values.to_list())
         for row, problem in problems.items():
             unpacked[row] = [_Point(messages.values[row], b"", f"not OTLP metrics: {problem}")]
         points = [(row, point) for row, points in enumerate(unpacked) for point in points]
         batch = messages.about[[row for row, _ in points]] if points else messages.about.clear()
         batch = batch.hstack([pl.Series(RAW, [point.alone for _, point in points], pl.Binary)])
         batch = report.screen(batch, pl.Series([point.problem for _, point in points], dtype=pl.String))
-        return with_objects(batch, [point.event for _, point in points if not point.problem], paths, report)
+        events = pl.Series([point.event for _, point in points if not point.problem], dtype=pl.Binary)
+        return with_objects(batch, events, paths, report)
 
 
 def _points(message: bytes) -> list[_Point]:

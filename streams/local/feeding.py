@@ -97,7 +97,7 @@ class _Converter:
         settings = self._source.settings
         timed = Messages(messages.values, messages.about.select(ORIGIN, OFFSET).hstack([self._times(messages, format)]))
         if settings.format != "avro" and format is settings.json_decoder():
-            return timed.about.hstack([pl.Series(VALUE, messages.values, pl.Binary)])
+            return timed.about.hstack([messages.values.alias(VALUE)])
         if settings.format not in ("json", "avro"):
             raise Mistake(f"{self._source.name} has `format: {settings.format}`, so it takes only JSON files")
         events = format.decode(timed, [EVENT], report)

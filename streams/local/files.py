@@ -73,7 +73,10 @@ def file_messages(
                     report.screen(rejected, pl.Series(reasons))
                 if len(records.values):
                     about = _about(stem, records.lines, source.reads_origin(paths))
-                    yield Messages(records.values, about), records.format or source.settings.json_decoder()
+                    yield (
+                        Messages(pl.Series(records.values, dtype=pl.Binary), about),
+                        records.format or source.settings.json_decoder(),
+                    )
                 progress.update(
                     task,
                     description=escape(stem),

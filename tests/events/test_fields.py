@@ -18,7 +18,9 @@ PATHS = st.lists(st.sampled_from(["a", "b", "a.b", "a.b.a", "a[0]", "a[1].b", '.
 
 
 def read(path, *events):
-    (column,), _ = Projection([Path.parse(path)]).read([json.dumps(event) for event in events])
+    (column,), _ = Projection([Path.parse(path)]).read(
+        pl.Series([json.dumps(event) for event in events], dtype=pl.String)
+    )
     return column
 
 
@@ -30,7 +32,9 @@ def test_a_path_finds_nested_and_flat_keys_alike():
 @given(st.lists(st.dictionaries(NAMES, VALUES), max_size=4), PATHS)
 def test_decoding_only_some_fields_finds_what_a_walk_of_the_whole_event_does(events, texts):
     paths = [Path.parse(text) for text in texts]
-    columns, problems = Projection(paths).read([json.dumps(event, indent=1) for event in events])
+    columns, problems = Projection(paths).read(
+        pl.Series([json.dumps(event, indent=1) for event in events], dtype=pl.String)
+    )
     assert not problems
     assert [values.decoded(column) for column in columns] == [list(map(path.find, events)) for path in paths]
 
@@ -38,7 +42,7 @@ def test_decoding_only_some_fields_finds_what_a_walk_of_the_whole_event_does(eve
 def test_an_unreadable_message_is_named_by_its_row_however_far_in():
     documents = [b'{"a": 1}'] * (2 * CHUNK + 5)
     documents[3], documents[-1] = b'{"a": 1} {"a": 2}', b'{"a":' + b"[" * 100_000
-    (column,), problems = Projection([Path.parse("a")]).read(documents)
+    (column,), problems = Projection([Path.parse("a")]).read(pl.Series(documents))
     assert list(problems) == column.is_null().arg_true().to_list() == [3, len(documents) - 1]
 
 

@@ -29,7 +29,9 @@ def through(shaping, events, wanted=(".",)):
     about = about.with_columns(pl.lit('{"file":"north"}').alias(ORIGIN_FIELDS.name))
     unshaped = source.reads(wanted)
     reads = [path for path in source.unpack_reads(unshaped) if not path.within(ORIGIN_FIELDS)]
-    batch = source.unpack(Json().decode(Messages(raw, about), reads, report), unshaped, report)
+    batch = source.unpack(
+        Json().decode(Messages(pl.Series(raw, dtype=pl.Binary), about), reads, report), unshaped, report
+    )
     return source.shape(batch, wanted, report), report
 
 

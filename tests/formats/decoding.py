@@ -17,7 +17,7 @@ def decode(format, messages, paths=(".",)):
     """The values at the paths, a list for each path; and the report."""
     about = pl.DataFrame({OFFSET: range(len(messages))}).with_columns(pl.lit('{"topic":"in"}').alias(ORIGIN))
     report, paths = Report("in"), list(map(Path.parse, paths))
-    batch = format.decode(Messages(messages, about), paths, report)
+    batch = format.decode(Messages(pl.Series(messages, dtype=pl.Binary), about), paths, report)
     return [[json.loads(text or "null") for text in batch[path.name]] for path in paths], report
 
 

@@ -5,7 +5,6 @@ from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
 import numpy as np
-import polars as pl
 
 from streams.events.batch import RAW, Batch
 from streams.events.paths import EVENT, Path
@@ -37,10 +36,10 @@ class Avro(Format):
         return f"not readable as Avro: {problem}"
 
     def decode(self, messages: Messages, paths: Collection[Path], report: Report) -> Batch:
-        raw = pl.Series(RAW, messages.values, pl.Binary)
+        raw = messages.values.alias(RAW)
         sizes = raw.bin.size().to_numpy().astype(np.int64)
         ends = sizes.cumsum()
-        walk = Walk(b"".join(messages.values), ends)
+        walk = Walk(b"".join(raw.to_list()), ends)
         walk.reject(np.flatnonzero(sizes > MAX_BYTES), TOO_LARGE)
         groups = self._groups(walk, ends - sizes, sizes)
         found = [walk.whole(*group) for group in groups]

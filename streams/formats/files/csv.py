@@ -34,7 +34,7 @@ class Csv(Format):
         self.layout = layout
 
     def decode(self, messages: Messages, paths: Collection[Path], report: Report) -> Batch:
-        raw = pl.Series(RAW, messages.values, pl.Binary)
+        raw = messages.values.alias(RAW)
         wanted = {path.name: column_name(path) for path in paths if path != EVENT}
         cells = self._cells(raw, self.layout.names if EVENT in paths else wanted.values())
         missing = pl.repeat(None, len(raw), dtype=pl.String, eager=True)

@@ -121,7 +121,8 @@ def test_an_object_is_the_same_key_as_it_is_in_json():
     schema = record(a=record("Inner", z="int", m={"type": "map", "values": "double"}))
     event = {"a": {"z": 1, "m": {"y": 1.5, "x y": 2.0, "x": 0.1}}}
     about = pl.DataFrame({"offset": [0]})
-    batch = plain(schema).decode(Messages([apache_writes(schema, event)], about), [Path.parse("a")], Report(""))
+    messages = Messages(pl.Series([apache_writes(schema, event)]), about)
+    batch = plain(schema).decode(messages, [Path.parse("a")], Report(""))
     assert batch[".a"].item() == values.encode(event["a"])
 
 
