@@ -44,8 +44,7 @@ def plain_script(audits):
 
 def streams_cleanup(audits):
     process = audits.start(*audits.both, "--apply")
-    output = process.communicate()[0]
-    assert process.returncode == 0, output
+    assert process.wait(seconds=3600) == 0, process.log
 
 
 @contextmanager

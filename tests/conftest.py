@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 from hypothesis import HealthCheck, settings
+from hypothesis.internal.conjecture import providers
 
 from tests.services import Unavailable
 from tests.services.leftovers import DELETE_FROM
@@ -16,6 +17,8 @@ SERVERS_URL = pytest.StashKey[str]()
 
 settings.register_profile("repeatable", derandomize=True, deadline=None, suppress_health_check=[HealthCheck.too_slow])
 settings.load_profile("repeatable")
+# Hypothesis also draws the literals of whichever of our modules are loaded, which depends on the tests that ran before.
+providers._get_local_constants = lambda: providers._local_constants
 
 
 def pytest_configure(config):

@@ -3,10 +3,10 @@
 import json
 import re
 import runpy
-import subprocess
 import sys
 from pathlib import Path
 
+from tests.services import children
 from tests.worker.harness import eventually
 
 PAGE = (Path(__file__).parents[1] / "docs/python.md").read_text()
@@ -16,7 +16,7 @@ RUN, AGENTS = re.findall(r"```python\n(.*?)```", PAGE, re.DOTALL)
 
 def test_importing_the_package_loads_no_engine():
     check = "import sys, streams; assert not {'polars', 'faust', 'pydantic'} & sys.modules.keys()"
-    subprocess.run([sys.executable, "-c", check], check=True)
+    children.run([sys.executable, "-c", check], check=True)
 
 
 def test_the_example_of_a_run_holds(tmp_path, monkeypatch):
@@ -32,6 +32,6 @@ def test_the_example_agent_turns_an_alert_into_a_ticket(deployment, monkeypatch)
     deployment.write(PIPELINE).send("orders", [{"at": "2024-03-04T10:00:05Z", "customer": "c1", "amount": 105}])
     worker = deployment.start(launcher=("-c", AGENTS)).ready()
 
-    (ticket,) = eventually(lambda: deployment.messages(f"{deployment.name}-tickets"), 30)
+    (ticket,) = eventually(lambda: deployment.messages(f"{deployment.name}-tickets"))
     assert (ticket.key(), json.loads(ticket.value())) == (b"c1", {"title": "c1 spent 105"})
     assert worker.stop() == 0

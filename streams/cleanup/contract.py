@@ -67,6 +67,10 @@ class RowStore(ABC):
         """Makes the store ready. To resume or undo, it must still suit the `layout` in the journal."""
 
     @abstractmethod
+    def abandon(self) -> None:
+        """Takes back what `opened` changed, from another thread, since the process is about to end in mid-request."""
+
+    @abstractmethod
     def pages(self, span: Span) -> Iterator[Page]:
         """Every row, in any order. Those outside the span may be left out."""
 

@@ -1,11 +1,11 @@
 """The folder of journals. One cleanup at a time may change anything in it."""
 
 import fcntl
-import os
 from pathlib import Path as File
 from typing import IO, Self
 
 from streams.events.errors import Failure
+from streams.state.durable import sync
 
 
 class Folder:
@@ -39,18 +39,10 @@ class Folder:
 
     def publish(self, draft: File, file: File) -> None:
         """After a power cut, the file is whole or absent."""
-        _sync(draft)
+        sync(draft)
         draft.rename(file)
-        _sync(self.path)
+        sync(self.path)
 
     def write(self, file: File, content: bytes) -> None:
         (draft := self.draft()).write_bytes(content)
         self.publish(draft, file)
-
-
-def _sync(path: File) -> None:
-    descriptor = os.open(path, os.O_RDONLY)
-    try:
-        os.fsync(descriptor)
-    finally:
-        os.close(descriptor)

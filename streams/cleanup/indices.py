@@ -4,6 +4,7 @@ import logging
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path as File
+from threading import Lock
 from urllib.parse import quote
 
 import msgspec
@@ -77,24 +78,38 @@ class Unblocker:
     def __init__(self, connection: Connection, url: str, folder: Folder) -> None:
         self._connection, self._folder = connection, folder
         self._note: File = folder.path / f"unblocked-{xxhash.xxh3_64_hexdigest(url.encode())}.json"
+        self._changing = Lock()
 
     @contextmanager
     def lifted(self, indices: list[Index]) -> Iterator[None]:
-        if indices:
-            self._folder.write(self._note, msgspec.json.encode(_Note(NOTE_VERSION, indices)))
         try:
-            for index in indices:
-                log.info("%s is %s; lifting that until the end", index.name, index.obstacle)
-                for block in index.blocks:
-                    self._set(index, block, None)
-                if index.closed:
-                    self._connection.request("POST", f"{path_of(index.name)}/_open?wait_for_active_shards=1")
+            if indices:
+                self._lift(indices)
             yield
         finally:
             if indices:
                 self.restore()
 
     def restore(self) -> None:
+        with self._changing:
+            self._restore()
+
+    def abandon(self) -> None:
+        """Waits for a change that is under way, and keeps the lock so that none follows."""
+        self._changing.acquire()
+        self._restore()
+
+    def _lift(self, indices: list[Index]) -> None:
+        with self._changing:
+            self._folder.write(self._note, msgspec.json.encode(_Note(NOTE_VERSION, indices)))
+            for index in indices:
+                log.info("%s is %s; lifting that until the end", index.name, index.obstacle)
+                for block in index.blocks:
+                    self._set(index, block, None)
+                if index.closed:
+                    self._connection.request("POST", f"{path_of(index.name)}/_open?wait_for_active_shards=1")
+
+    def _restore(self) -> None:
         if not self._note.exists():
             return
         self._folder.lock()

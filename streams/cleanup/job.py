@@ -16,6 +16,7 @@ from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, T
 
 from streams.cleanup.contract import Access, Duplicate, RowStore
 from streams.cleanup.folder import Folder
+from streams.cleanup.interruption import Interruption
 from streams.cleanup.journal import About, Journal
 from streams.cleanup.survey import Findings, Survey
 from streams.events import values
@@ -26,12 +27,12 @@ T = TypeVar("T")
 
 
 class _Stopped(Exception):
-    """Ends a thread because another failed, or the user interrupted."""
+    """Ends a thread because another has failed."""
 
 
 class Job:
     def __init__(self, stores: Sequence[RowStore]) -> None:
-        self._stores, self._stopping = stores, threading.Event()
+        self._stores, self._stopping, self._interruption = stores, threading.Event(), Interruption()
         console = Console(stderr=True)
         columns = (
             TextColumn("{task.description}", markup=False),
@@ -131,8 +132,13 @@ class Job:
         with self._progress, ThreadPoolExecutor(len(tasks)) as threads:
             futures = [threads.submit(task) for task in tasks]
             try:
-                for future in wait(futures, return_when=FIRST_EXCEPTION).done:
-                    future.result()
+                running = set(futures)
+                while running:
+                    # Only this thread runs handlers, and a signal that reaches another does not wake it.
+                    done, running = wait(running, 0.1, FIRST_EXCEPTION)
+                    self._interruption.check()
+                    for future in done:
+                        future.result()
             except BaseException:
                 self._stopping.set()
                 raise
@@ -142,6 +148,7 @@ class Job:
         task = self._progress.add_task(label, total=total)
 
         def advance(rows: int) -> None:
+            self._interruption.check()
             if self._stopping.is_set():
                 raise _Stopped
             self._progress.advance(task, rows)
@@ -150,7 +157,12 @@ class Job:
 
     @contextmanager
     def _opened(self, access: Access, journal: Journal | None = None) -> Iterator[None]:
-        with ExitStack() as stack:
+        with self._interruption.deferred(self._abandon), ExitStack() as stack:
             for store in self._stores:
                 stack.enter_context(store.opened(access, journal.stores[store.kind].layout if journal else {}))
+                self._interruption.check()
             yield
+
+    def _abandon(self) -> None:
+        for store in self._stores:
+            store.abandon()

@@ -55,6 +55,9 @@ class TableRows(RowStore):
                 raise Failure(f"the columns of {self._table.quoted} have changed; they were: {journaled['columns']}")
             yield
 
+    def abandon(self) -> None:
+        """The server rolls back by itself."""
+
     def pages(self, span: Span) -> Iterator[Page]:
         table, event = self._table, "to_jsonb(stored.*)::text"
         if self._column:

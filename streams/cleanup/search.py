@@ -102,6 +102,9 @@ class SearchRows(RowStore):
                 if access != Access.REPORT:
                     self._connection.request("POST", self._all("_refresh"), accept=(403,))
 
+    def abandon(self) -> None:
+        self._unblocker.abandon()
+
     def pages(self, span: Span) -> Iterator[Page]:
         if not self._indices:
             return

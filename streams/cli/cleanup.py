@@ -2,7 +2,6 @@
 
 import gc
 import shlex
-import signal
 from contextlib import closing
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -50,9 +49,6 @@ def cleanup(
     from streams.cleanup.survey import Survey
     from streams.pipeline.graph import Pipeline
 
-    for ending in (signal.SIGTERM, signal.SIGHUP):  # so that indices get their blocks back
-        if signal.getsignal(ending) != signal.SIG_IGN:
-            signal.signal(ending, signal.default_int_handler)
     gc.set_threshold(200_000, 20, 20)  # rows are many small tuples, with no cycles to find
     login = {"username": username, "password_file": password_file, "api_key_file": api_key_file, "ca": ca}
     address = {"url": url, "index": index, "postgres": postgres, "table": table, "column": column}

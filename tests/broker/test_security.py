@@ -43,7 +43,7 @@ def test_logins_work_a_refusal_is_one_line_and_an_outage_is_waited_for(secure, s
         assert_exact(deployment, range(20), hand.until)
         hand.stop()
     for worker in refused:
-        assert worker.process.wait(60) == 1
+        assert worker.wait() == 1
         (line,) = [line for line in worker.log.splitlines() if "INFO" not in line]
         assert "authentication" in line.lower() and WRONG not in worker.log
 

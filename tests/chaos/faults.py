@@ -27,7 +27,7 @@ def kill(world, random):
 def kill_at(point, world, random):
     with world.slot(random) as slot:
         _spring(slot, point, "SIGKILL")
-        assert slot.worker.process.wait(10) == -signal.SIGKILL
+        assert slot.worker.wait() == -signal.SIGKILL
         _come_back(world, slot, random)
 
 
@@ -44,7 +44,7 @@ def kill_while_starting(world, random):
 def wipe_folder(world, random):
     with world.slot(random) as slot:
         _spring(slot, random.choice(traps.POINTS), "SIGKILL")
-        slot.worker.process.wait(10)
+        slot.worker.wait()
         slot.wipe()
         slot.start()
 
@@ -57,7 +57,7 @@ def stale_folder(world, random):
             shutil.copytree(slot.folder, slot.backup)
             slot.worker.thaw()
         _spring(slot, "saved", "SIGKILL")
-        slot.worker.process.wait(10)
+        slot.worker.wait()
         slot.wipe()
         shutil.copytree(slot.backup, slot.folder)
         if random.random() < 0.5:
@@ -150,7 +150,7 @@ def fail_writes(world, random):
     with world.slot(random) as slot:
         limit = len(slot.worker.log) + 20_000
         psutil.Process(slot.worker.process.pid).rlimit(resource.RLIMIT_FSIZE, (limit, limit))
-        assert slot.worker.process.wait(PATIENCE) == 1
+        assert slot.worker.wait(PATIENCE) == 1
         assert "File too large" in slot.worker.log
         slot.start()
 

@@ -1,10 +1,10 @@
 """The workers of a fault run, and the disk that they share."""
 
 import shutil
-import subprocess
 from contextlib import contextmanager
 from threading import Lock
 
+from tests.services import children
 from tests.worker.harness import eventually
 
 PATIENCE = 180  # seconds
@@ -62,7 +62,7 @@ class Disk:
 
     def __exit__(self, *_):
         if self.is_mounted:
-            subprocess.run(["umount", "--lazy", self.folder], check=True)
+            children.run(["umount", "--lazy", self.folder], check=True)
 
     @contextmanager
     def full(self):
@@ -73,4 +73,4 @@ class Disk:
             assert self._mount("-o", "remount,size=2g")
 
     def _mount(self, *arguments):
-        return subprocess.run(["mount", *arguments, self.folder], capture_output=True).returncode == 0
+        return children.run(["mount", *arguments, self.folder]).returncode == 0

@@ -2,7 +2,6 @@
 
 import io
 import json
-import subprocess
 import sys
 from contextlib import chdir, redirect_stderr, redirect_stdout
 from pathlib import Path
@@ -15,6 +14,7 @@ import pytest
 import urllib3
 
 from streams.cli import main
+from tests.worker.harness import Worker
 
 PIPELINE = Path(__file__).parents[2] / "examples/audits.yaml"
 MAPPINGS = {
@@ -73,6 +73,7 @@ class Audits:
         self.search = ["--url", url, "--index", f"{name}-*"]
         self.table = ["--postgres", dsn, "--table", name]
         self.both = self.search + self.table
+        self.started = []
 
     def generate(self, rows, things=20, unchanged=0.8):
         self.sql(GENERATE.format(table=self.name, rows=rows, things=things, unchanged=unchanged))
@@ -139,16 +140,17 @@ class Audits:
     def journal(self):
         return max(self.folder.glob("cleanup-journals/*.journal"))
 
-    def start(self, *options):
-        command = [sys.executable, "-m", *_command(options, PIPELINE)]
-        return subprocess.Popen(command, cwd=self.folder, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True)
+    def start(self, *options, launcher=("-m", "streams")):
+        command = [sys.executable, *launcher, *_command(options, PIPELINE)[1:]]
+        self.started.append(Worker(command, self.folder, self.folder / f"cleanup-{len(self.started)}.log"))
+        return self.started[-1]
 
     def cleanup(self, *options, exits=0, pipeline=PIPELINE):
         """Runs the command in this process, which spares its start-up, and gives all that it printed."""
         output = io.StringIO()
         with (
             patch("sys.argv", _command(options, pipeline)),
-            patch("signal.signal"),
+            patch("gc.set_threshold"),
             chdir(self.folder),
             redirect_stdout(output),
             redirect_stderr(output),

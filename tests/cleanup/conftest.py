@@ -13,6 +13,8 @@ def audits_on(name, postgres, tmp_path):
 
     yield make
     for audits in made:
+        for process in audits.started:
+            process.kill()
         audits.database.close()
 
 

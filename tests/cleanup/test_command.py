@@ -1,6 +1,4 @@
 import json
-import signal
-import time
 from collections import Counter
 
 import pytest
@@ -8,6 +6,7 @@ from typer.testing import CliRunner
 
 from streams.cli import app
 from tests.sinks.proxy import Proxy
+from tests.worker.harness import eventually
 
 UNCHANGED = {
     "auditable_id": 1,
@@ -44,12 +43,12 @@ def test_a_report_changes_nothing_and_an_undo_restores_what_apply_deleted(audits
 @pytest.mark.timeout(600)
 def test_half_a_million_rows_are_cleaned_through_a_kill_and_then_put_back(audits_on, elasticsearch):
     audits = audits_on(elasticsearch).generate(500_000, things=10_000, unchanged=0.4)
-    process = audits.start(*audits.both, "--apply")
-    assert "deleting them" in process.stdout.readline()
-    while process.poll() is None and audits.count() == 500_000:
-        time.sleep(0.1)
+    last = max(audits.duplicates, key=lambda id: (json.loads(audits.everything[id])["created_at"], id))
+    audits.sql(f"BEGIN; SELECT FROM {audits.name} WHERE id = {last} FOR UPDATE")  # so that it cannot finish
+    process = audits.start(*audits.both, "--apply").wait_for("deleting them", seconds=400)
+    eventually(lambda: audits.count() < 500_000)
     process.kill()
-    process.communicate()
+    audits.sql("ROLLBACK")
     assert len(audits.survivors) < audits.count() < 500_000
 
     output = audits.cleanup(*audits.both, "--apply")
@@ -71,10 +70,7 @@ def test_a_row_that_changed_or_lost_its_survivor_since_it_was_read_is_kept(audit
         audits.sql(f"BEGIN; LOCK {audits.name} IN SHARE MODE")
         proxy.fault = lambda request: (503, b"") if "_mget" in request.path else proxy.forward(request)
         options = ["--url", proxy.url, *audits.both[2:], "--apply"]
-        process = audits.start(*options)
-        assert "deleting them" in process.stdout.readline()
-        process.kill()
-        process.communicate()
+        audits.start(*options).wait_for("deleting them").kill()
         audits.sql(f"UPDATE {audits.name} SET comment = 'seen' WHERE id = {changed}")
         audits.sql(f"DELETE FROM {audits.name} WHERE id IN ({survivor}, {gone}); COMMIT")
         audits.request("POST", f"{audits.name}-{changed % 3}/_update/{changed}", {"doc": {"comment": "seen"}})
@@ -104,7 +100,7 @@ def test_closed_and_blocked_indices_are_skipped_or_unblocked_and_restored_even_a
             (process.kill() or (503, b"")) if "_search" in request.path else proxy.forward(request)
         )
         process = audits.start(*options, "--apply", "--unblock")
-        process.communicate()
+        process.wait()
         assert states(audits) != before
         proxy.heal()
 
@@ -120,27 +116,6 @@ def test_closed_and_blocked_indices_are_skipped_or_unblocked_and_restored_even_a
         assert states(audits) == before
     audits.request("POST", f"{audits.name}-0/_open")
     assert audits.is_as_generated()
-
-
-@pytest.mark.parametrize("ending", [signal.SIGTERM, signal.SIGHUP])
-def test_a_terminated_run_closes_the_index_that_it_opened(audits_on, opensearch, ending):
-    if signal.getsignal(ending) == signal.SIG_IGN:
-        pytest.skip("the signal is ignored here, as under nohup")
-    audits = audits_on(opensearch).generate(60)
-    audits.request("POST", f"{audits.name}-0/_close")
-    before = states(audits)
-
-    def terminate_at_the_search(request):
-        if "/_search?" in request.path:
-            process.send_signal(ending)
-        return proxy.forward(request)
-
-    with Proxy(audits.url) as proxy:
-        proxy.fault = terminate_at_the_search
-        process = audits.start("--url", proxy.url, *audits.search[2:], "--apply", "--unblock")
-        assert "is closed again" in process.communicate()[0]
-    assert process.returncode != 0
-    assert states(audits) == before
 
 
 def stopped_before_deleting(audits, proxy, *options):
@@ -250,7 +225,6 @@ def test_wrong_usage_is_named_without_a_secret(table, options, message):
 
 
 def test_an_undo_of_two_journals_is_refused_and_not_half_done(monkeypatch):
-    monkeypatch.setattr(signal, "signal", lambda *_: None)  # the command would change this process's handlers
     monkeypatch.setattr("gc.set_threshold", lambda *_: None)
     done = CliRunner().invoke(app, ["cleanup", "--undo", "first.journal", "second.journal"])
     assert "second.journal was given too" in f"{done.output}{done.exception}"

@@ -1,9 +1,10 @@
-import subprocess
 import sys
+
+from tests.services import children
 
 
 def test_the_demo_shows_alerts_documents_and_files_and_ends(tmp_path):
-    shown = subprocess.run([sys.executable, "-m", "streams", "demo"], cwd=tmp_path, capture_output=True, text=True)
+    shown = children.run([sys.executable, "-m", "streams", "demo"], cwd=tmp_path)
     assert (shown.returncode, shown.stderr) == (0, "")
     alerts = [line.split()[1:4] for line in shown.stdout.splitlines() if " hot " in line]
     assert sorted(alerts) == [

@@ -1,10 +1,9 @@
 import json
-import subprocess
 from pathlib import Path
 
 import pytest
 
-from tests.services import program
+from tests.services import children, program
 
 ROOT = Path(__file__).parents[2]
 
@@ -13,6 +12,6 @@ ROOT = Path(__file__).parents[2]
 def services():
     """The services of docker-compose.yml, in every profile, as Compose understands them."""
     command = [program("docker-compose"), "--profile", "*", "config", "--format", "json"]
-    result = subprocess.run(command, cwd=ROOT, capture_output=True, text=True)
+    result = children.run(command, cwd=ROOT)
     assert result.returncode == 0, result.stderr
     return json.loads(result.stdout)["services"]

@@ -1,10 +1,9 @@
 import re
-import subprocess
 from pathlib import Path
 
 from ruamel.yaml import YAML
 
-from tests.services import program
+from tests.services import children, program
 
 DEPLOY = Path(__file__).parents[2] / "deploy"
 WORKERS = ["worker-1", "worker-2"]
@@ -52,6 +51,6 @@ def test_workers_are_given_every_variable_of_the_pipeline(services):
 
 def test_prometheus_scrapes_every_worker(services):
     file = DEPLOY / "prometheus/prometheus.yml"
-    subprocess.run([program("promtool"), "check", "config", "--syntax-only", file], check=True)
+    children.run([program("promtool"), "check", "config", "--syntax-only", file], check=True)
     (job,) = YAML(typ="safe").load(file)["scrape_configs"]
     assert job["static_configs"] == [{"targets": [f"{name}:{option(services[name], '--port')}" for name in WORKERS]}]

@@ -1,13 +1,12 @@
 """The compose file's own commands and pipeline, on the test servers in place of its containers."""
 
 import re
-import subprocess
 import sys
 
 import urllib3
 
 from tests.deploy.conftest import ROOT
-from tests.services import free_port
+from tests.services import children, free_port
 from tests.worker.harness import Worker, eventually
 
 
@@ -51,6 +50,4 @@ def test_its_traffic_and_worker_fill_every_sink(services, deployment, elasticsea
     assert re.match(r"timestamp,app,tags.cluster,value.value\n[\d:.TZ-]+,\w+,west,[\d.]+\n", file.read_text())
     assert deployment.dead_letters() == []
     _, _, *probe = worker["healthcheck"]["test"]
-    eventually(
-        lambda: subprocess.run([sys.executable, *(word.replace("6066", port) for word in probe)]).returncode == 0
-    )
+    eventually(lambda: children.run([sys.executable, *(word.replace("6066", port) for word in probe)]).returncode == 0)

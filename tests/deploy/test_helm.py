@@ -1,12 +1,11 @@
 import json
-import subprocess
 import tomllib
 from pathlib import Path
 
 import pytest
 from ruamel.yaml import YAML
 
-from tests.services import program
+from tests.services import children, program
 
 ROOT = Path(__file__).parents[2]
 CHART = ROOT / "deploy/helm/streams"
@@ -25,7 +24,7 @@ EVERYTHING = {
 
 def helm(*arguments, **values):
     command = [program("helm"), *arguments, CHART, "--values", "-"]
-    return subprocess.run(command, input=json.dumps(REQUIRED | values), capture_output=True, text=True)
+    return children.run(command, input=json.dumps(REQUIRED | values))
 
 
 def render(**values):

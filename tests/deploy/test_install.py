@@ -1,6 +1,5 @@
 """Streams as a user gets it: installed, and far from the checkout."""
 
-import subprocess
 import sys
 import sysconfig
 import venv
@@ -8,13 +7,13 @@ import venv
 import pytest
 
 from tests.deploy.conftest import ROOT
-from tests.services import Unavailable
+from tests.services import Unavailable, children
 
 OFFLINE = ["--quiet", "--disable-pip-version-check", "--no-index", "--no-deps", "--no-build-isolation"]
 
 
 def run(*command, **options):
-    ended = subprocess.run(command, capture_output=True, text=True, **options)
+    ended = children.run(command, seconds=280, **options)
     assert ended.returncode == 0, ended.stderr
     return ended
 

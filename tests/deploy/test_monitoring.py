@@ -1,16 +1,15 @@
 import json
 import re
-import subprocess
 from pathlib import Path
 
-from tests.services import program
+from tests.services import children, program
 
 DEPLOY = Path(__file__).parents[2] / "deploy"
 RULES = DEPLOY / "prometheus/rules.yml"
 
 
 def promtool(*arguments):
-    result = subprocess.run([program("promtool"), *map(str, arguments)], capture_output=True, text=True)
+    result = children.run([program("promtool"), *map(str, arguments)])
     assert result.returncode == 0, result.stdout + result.stderr
 
 

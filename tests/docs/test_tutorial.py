@@ -8,6 +8,7 @@ from contextlib import ExitStack
 
 from tests.docs.editor import plain
 from tests.docs.pages import ROOT, blocks
+from tests.services import children
 from tests.worker.harness import eventually
 
 TUTORIAL = ROOT / "docs/tutorial.md"
@@ -51,14 +52,14 @@ class Reader(ExitStack):
         if command.startswith(("streams run", "streams tail")):
             self._leave_running(command, shown)
         elif command.startswith("streams status"):
-            eventually(lambda: assert_shows(shown, self._run(command)), 30)
+            eventually(lambda: assert_shows(shown, self._run(command)))
         else:
             assert_shows(shown, self._run(command))
         if command == "streams init":  # other tests share the broker
             self.pipeline.write_text(re.sub(r"\b(name|topic): ", rf"\1: {self.prefix}", self.pipeline.read_text()))
 
     def _run(self, command):
-        ended = subprocess.run(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True, **self.options)
+        ended = children.run(command, stderr=subprocess.STDOUT, **self.options)
         assert ended.returncode == 0, ended.stdout
         return ended.stdout.replace(self.prefix, "")
 

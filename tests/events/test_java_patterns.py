@@ -1,6 +1,5 @@
 import random
 import shutil
-import subprocess
 from itertools import groupby
 from pathlib import Path
 
@@ -12,7 +11,7 @@ from pydantic import TypeAdapter, ValidationError
 
 from streams.events.times import EARLIEST, LATEST, TimeFormat, format_time
 from tests.events.test_times import VALUE, ms, read
-from tests.services import Unavailable
+from tests.services import Unavailable, children
 
 BOTH_WAYS = [
     "yyyy-MM-dd HH:mm:ss",
@@ -45,11 +44,9 @@ def test_patterns_are_written_and_read_as_java_does():
     times += [ms(f"{year}-01-01") + days * 86_400_000 for year in range(2015, 2023) for days in range(-7, 8, 2)]
     times += [chance.randrange(ms("1980-01-01"), ms("2037-01-01")) for _ in range(40)]
     cases = [(pattern, zone, time) for pattern in BOTH_WAYS + WRITTEN_ONLY for zone in ZONES for time in times]
-    answers = subprocess.run(
+    answers = children.run(
         ["java", "-XX:TieredStopAtLevel=1", Path(__file__).with_name("DatePatterns.java")],
         input="".join("\t".join(map(str, case)) + "\n" for case in cases),
-        capture_output=True,
-        text=True,
         check=True,
     ).stdout.splitlines()
     for (pattern, zone), group in groupby(zip(cases, answers, strict=True), lambda pair: pair[0][:2]):

@@ -79,7 +79,7 @@ def test_nab_gives_duckdbs_hours_with_alerts_and_daily_files_through_a_kill(depl
 def ask(url, body=None):
     request = urllib.request.Request(url, body and json.dumps(body).encode(), {"Content-Type": "application/json"})
     try:
-        with urllib.request.urlopen(request) as reply:
+        with urllib.request.urlopen(request, timeout=120) as reply:
             return json.load(reply)
     except urllib.error.HTTPError as error:  # an index that has just been made cannot be searched yet
         raise AssertionError(error) from None

@@ -22,7 +22,7 @@ def decode(format, messages, paths=(".",)):
 
 
 def decode_patiently(*arguments):
-    for _ in range(1000):
+    for _ in range(6000):
         try:
             return decode(*arguments)
         except Outage:

@@ -4,9 +4,10 @@ import fcntl
 import os
 import re
 import shutil
-import subprocess
 from collections.abc import Callable
 from pathlib import Path
+
+from tests.services import children
 
 CONDA_PACKAGES = {"helm": "kubernetes-helm", "docker-compose": "docker-compose", "mvn": "maven"}
 
@@ -38,7 +39,7 @@ def installed(name: str, install: Callable[[Path], object]) -> Path:
 
 
 def download(*command: str | Path, **environment: str) -> None:
-    result = subprocess.run(command, env=os.environ | environment, cwd=cache(), capture_output=True, text=True)
+    result = children.run(command, env=os.environ | environment, cwd=cache(), seconds=1800)
     if result.returncode:
         raise Unavailable(f"{Path(command[0]).name} failed: {(result.stdout + result.stderr)[-1000:]}")
 

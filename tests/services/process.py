@@ -16,6 +16,7 @@ from typing import Self
 
 import psutil
 
+from tests.services import children
 from tests.services.install import cache
 
 # Test servers are short-lived and mostly idle, so optimised code and parallel collection never repay their CPU.
@@ -24,13 +25,19 @@ PATIENCE_SECONDS = 180
 
 # Below the ports that the kernel gives to outgoing connections, so that none takes the port of a stopped server.
 _ports = iter(random.SystemRandom().sample(range(10_000, 29_000), k=19_000))
+_claims: list[socket.socket] = []
 
 
-def free_port() -> int:
-    for port in _ports:
-        with socket.socket() as probe, suppress(OSError):
-            probe.bind(("127.0.0.1", port))
-            return port
+def free_port(count: int = 1) -> int:
+    """The first of `count` free ports in a row. No other test process is given them, even while nothing listens."""
+    for first in _ports:
+        with suppress(OSError):
+            for port in range(first, first + count):
+                # Holding the UDP port of the same number claims it, and leaves the TCP port free.
+                _claims.append(claim := socket.socket(type=socket.SOCK_DGRAM))
+                claim.bind(("127.0.0.1", port))
+                socket.create_server(("127.0.0.1", port)).close()
+            return first
     raise OSError("no loopback port is free")
 
 
@@ -50,7 +57,7 @@ def unprivileged(folder: Path) -> dict:
 
 
 def run(*command: str | Path, **options) -> None:
-    result = subprocess.run(command, capture_output=True, text=True, **options)
+    result = children.run(command, **options)
     if result.returncode:
         raise RuntimeError(f"{Path(command[0]).name} failed: {result.stdout}{result.stderr}")
 
@@ -74,13 +81,13 @@ class Process:
         if self._child.poll() is not None:
             return
         # Elasticsearch is the child of a launcher, which cannot pass SIGKILL on.
-        children = psutil.Process(self._child.pid).children(recursive=True) if how == signal.SIGKILL else []
-        for child in children:
+        launched = psutil.Process(self._child.pid).children(recursive=True) if how == signal.SIGKILL else []
+        for child in launched:
             with suppress(psutil.NoSuchProcess):
                 child.kill()
-        psutil.wait_procs(children, timeout=5)
+        psutil.wait_procs(launched, timeout=5)
         self._child.send_signal(how)
-        self._child.wait(PATIENCE_SECONDS)
+        children.finish(self._child, log=self.log)
 
 
 class Server:

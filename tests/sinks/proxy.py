@@ -88,7 +88,7 @@ def _handler(proxy):
                 self.end_headers()
                 self.wfile.write(content)
 
-        do_GET = do_POST = do_PUT = serve
+        do_GET = do_POST = do_PUT = do_DELETE = serve
 
         def log_message(self, *_):
             pass

@@ -13,6 +13,7 @@ from confluent_kafka import Consumer, Producer, TopicPartition
 from confluent_kafka.admin import AdminClient, AlterConfigOpType, ConfigEntry, ConfigResource, NewTopic
 
 from streams.api import Pipeline
+from tests.services import children
 
 
 def eventually(check, seconds=90):
@@ -39,27 +40,35 @@ class Worker:
     def log(self):
         return self.log_file.read_text()
 
-    def wait_for(self, text):
+    def wait_for(self, text, seconds=90):
         def has_said_it():
             ended = self.process.poll() is not None
             if ended and text not in self.log:
                 raise RuntimeError(f"the worker has ended:\n{self.log}")
             return text in self.log
 
-        eventually(has_said_it)
+        try:
+            eventually(has_said_it, seconds)
+        except AssertionError:
+            self.wait(seconds=0)
+            raise
         return self
 
     def ready(self):
         return self.wait_for(" partitions")
 
+    def wait(self, seconds=120):
+        children.finish(self.process, log=self.log_file, seconds=seconds)
+        return self.process.returncode
+
     def kill(self):
         if self.process.poll() is None:
             os.killpg(self.process.pid, signal.SIGKILL)
-        self.process.wait()
+        self.wait()
 
     def stop(self):
         self.process.terminate()
-        return self.process.wait(30)
+        return self.wait()
 
     def freeze(self):
         self.process.send_signal(signal.SIGSTOP)
@@ -140,7 +149,7 @@ class Deployment:
     def streams(self, command, *arguments, **options):
         """Runs `streams COMMAND PIPELINE ARGUMENTS` to its end."""
         line = [sys.executable, "-m", "streams", *command.split(), str(self.file), *map(str, arguments)]
-        return subprocess.run(line, cwd=self.folder, capture_output=True, text=True, timeout=200, **options)
+        return children.run(line, cwd=self.folder, **options)
 
     def send(self, source, events, partition=None, **options):
         """Sends events, bytes or None to one partition or, by default, to each in turn."""

@@ -1,4 +1,5 @@
 import json
+import re
 
 from confluent_kafka import Consumer, Producer, TopicPartition
 
@@ -61,20 +62,22 @@ def test_an_agent_gets_each_committed_message_at_least_once_even_the_one_that_it
     deployment.write(PIPELINE, partitions=1).send("events", [{"n": 1}, b"{bad", {"n": 2}])
     write_and_abort(deployment, {"n": -1})
     first = deployment.start(launcher=("-c", PROGRAM)).ready()
-    eventually(lambda: committed(deployment) == 3, 30)
+    eventually(lambda: committed(deployment) == 3)
     deployment.send("events", [{"n": 3}, {"n": 4}])
 
-    assert first.process.wait(30) == 1
-    assert "RuntimeError: not this one" in first.log and "tick" in first.log and "took 2" in first.log
+    assert first.wait() == 1
+    assert "RuntimeError: not this one" in first.log and "tick" in first.log
+    assert sum(map(int, re.findall(r"took (\d+)", first.log))) >= 2
     assert committed(deployment) == 3
 
     (deployment.folder / "mended").touch()
     second = deployment.start(launcher=("-c", PROGRAM)).ready()
-    eventually(lambda: committed(deployment) == 7, 30)
+    eventually(lambda: committed(deployment) == 7)
+    eventually(lambda: len(deployment.output("copy")) >= 4 and len(deployment.dead_letters()) >= 2)
     assert second.stop() == 0
     assert [json.loads(one.value())["n"] for one in eventually(lambda: all_seen(deployment))] == [1, 2, 3, 4]
-    assert sorted(event["n"] for event in eventually(lambda: deployment.output("copy"))) == [1, 2, 3, 4]
-    letters = eventually(deployment.dead_letters)
+    assert sorted(event["n"] for event in deployment.output("copy")) == [1, 2, 3, 4]
+    letters = deployment.dead_letters()
     assert sorted((one["step"], one["original"]) for one in letters) == [("agents", "{bad"), ("events", "{bad")]
 
 

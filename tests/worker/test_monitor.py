@@ -34,6 +34,7 @@ def test_a_question_is_answered_only_between_steps_and_is_dropped_if_none_comes(
     async def ask_twice():
         with pytest.raises(TimeoutError):
             await watching.ask(lambda: asked.append("first"))
+        monkeypatch.setattr(monitor, "ANSWER_SECONDS", 60)
         asyncio.get_running_loop().call_soon(watching.between_steps)
         await watching.ask(lambda: asked.append("second"))
 

@@ -20,9 +20,13 @@ def test_holes_tombstones_and_aborted_records_are_passed_and_the_lag_reaches_zer
             producer.produce(topic, n and json.dumps(*events([n])), partition=0)
         producer.flush(30)
         producer.commit_transaction(30) if commits else producer.abort_transaction(30)
-    hand = start().caught_up()
+    hand, place = start().ready(), Place(topic, 0)
+    cluster = hand.driver.cluster
+    # The broker writes a transaction's markers after it has answered: upstream's, and those of our own offsets.
+    eventually(lambda: cluster.ends([place])[place] == 12)
+    hand.caught_up()
 
-    assert hand.driver.cluster.committed([Place(topic, 0)])[topic, 0].offset == 12
+    eventually(lambda: [committed.offset for committed in cluster.committed([place]).values()] == [12])
     assert hand.driver.host.tally.counts["events"]["tombstones"] == 1
     assert_exact(counting, [1, 2, 4, 5, 6], hand.until)
 

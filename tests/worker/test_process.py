@@ -27,6 +27,7 @@ def test_four_supervised_workers_share_evenly_are_restarted_and_leave_on_sigterm
     supervisor.wait_for("starting it again")
 
     assert_exact(deployment, range(1000), eventually)
+    eventually(lambda: shares() == [even] * 4)
     assert supervisor.stop() == 0
     assert deployment.members() == {}
     assert not any(child.is_running() and child.status() != psutil.STATUS_ZOMBIE for child in children[1:])
@@ -45,14 +46,14 @@ def test_a_spare_takes_over_a_backlog_from_a_worker_killed_inside_a_transaction(
         for number, worker in enumerate(workers)
         if next((deployment.folder / f"host-{number}").glob("*/*/id")).read_text() in owner
     ]
-    assert any("standing by" in worker.log for worker in workers)
+    eventually(lambda: any("standing by" in worker.log for worker in workers))
 
     victim.freeze()
     deployment.send("events", events(range(1, 100_000)))
     traps.arm(victim, "written", table="events")
     victim.thaw()
 
-    assert victim.process.wait(60) == -signal.SIGKILL
+    assert victim.wait() == -signal.SIGKILL
     assert_exact(deployment, range(100_000), eventually)
 
 
@@ -72,7 +73,7 @@ def test_a_worker_that_is_stuck_in_a_commit_ends_itself(counting, start):
     traps.arm(worker, "offsets sent", "hang")
     counting.send("events", events(range(20)))
 
-    assert worker.process.wait(60) == 1
+    assert worker.wait() == 1
     assert "stuck" in worker.log
     assert_exact(counting, range(20), start().until)
 
@@ -85,7 +86,7 @@ def test_an_error_in_an_agent_ends_the_worker_and_skips_nothing(counting, start)
     offset = hand.driver.cluster.ends(places := hand.driver.cluster.places(shuffle)[:1])[places[0]] - 1
     worker = counting.start()
 
-    assert worker.process.wait(60) == 1
+    assert worker.wait() == 1
     assert "something other than Streams has written to its topic" in worker.log
     assert "Traceback" not in worker.log
     assert hand.driver.cluster.committed(places)[places[0]].offset <= offset

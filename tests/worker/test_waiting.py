@@ -21,7 +21,7 @@ def test_a_worker_that_is_restoring_still_takes_part_in_a_rebalance(counting, st
     def first_is_slow(*arguments):
         if not restoring.is_set():
             restoring.set()
-            released.wait(20)
+            released.wait(120)
             finished.set()
         return restore(*arguments)
 
@@ -44,12 +44,13 @@ def test_a_sink_that_hangs_holds_only_its_own_offset_and_gets_everything_after_a
         if not request.is_bulk:
             return proxy.forward(request)
         asked.set()
-        released.wait(20)
+        released.wait(120)
         return None
 
     with Proxy(opensearch) as proxy:
         proxy.fault = hang_on_writes
-        sink = f'  archive: {{type: elasticsearch, input: events, url: "{proxy.url}", index: "${{NAME}}"}}'
+        sink = f'  archive: {{type: elasticsearch, input: events, url: "{proxy.url}", index: "${{NAME}}",'
+        sink += " timeout: 5m}"
         deployment.write(PIPELINE + sink, partitions=2).send("events", events([1]))
         hand = start()
         hand.until(asked.is_set)

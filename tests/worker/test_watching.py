@@ -3,9 +3,6 @@
 import json
 import re
 import secrets
-import socket
-import subprocess
-from contextlib import suppress
 from html import escape
 from pathlib import Path
 
@@ -15,7 +12,7 @@ from prometheus_client.parser import text_string_to_metric_families
 
 from streams.broker.cluster import Cluster
 from streams.broker.status import read_status
-from tests.services import free_port, program
+from tests.services import children, free_port, program
 from tests.services.leftovers import DELETE_FROM
 from tests.worker.harness import Deployment, eventually
 
@@ -76,6 +73,10 @@ def set_going(deployment):
     deployment.url = url = address_of(deployment.start())
     deployment.workers[0].ready()
     eventually(lambda: len(deployment.output("pager")) == 2 and len(deployment.dead_letters()) == 50)
+    # Metrics follow the commit that the readers above have seen, and the last event need not have been in that one.
+    counted = {("streams_events_in_total", "totals"): 3, ("streams_events_out_total", "pager"): 2}
+    counted |= {("streams_dead_letters_total", "junk"): 50, ("streams_lag_messages", "events", "0"): 0}
+    eventually(lambda: counted.items() <= samples(url).items())
     eventually(lambda: "caught up" in get(f"{url}/page/overview").data.decode())
     return deployment
 
@@ -105,7 +106,7 @@ def test_metrics_count_what_was_committed(watched):
 
 def test_promtool_finds_no_fault_with_the_metrics(watched):
     scraped = get(f"{watched.url}/metrics").data
-    checked = subprocess.run([program("promtool"), "check", "metrics"], input=scraped, capture_output=True)
+    checked = children.run([program("promtool"), "check", "metrics"], input=scraped.decode())
     assert checked.returncode == 0, checked.stderr
 
 
@@ -144,7 +145,7 @@ def test_the_page_shows_it_all_in_chromium_with_events_as_text(watched, tmp_path
     options = ["--headless", "--no-sandbox", "--disable-gpu", "--disable-background-networking", "--no-first-run"]
     options += [f"--user-data-dir={tmp_path}", "--virtual-time-budget=1500", "--enable-logging=stderr", "--dump-dom"]
     command = [program("chromium"), *options, f"{watched.url}/?step=totals&key=404"]
-    shown = subprocess.run(command, capture_output=True, text=True, timeout=120)
+    shown = children.run(command)
     parts = dict(re.findall(r'id="([\w-]+)"(.*?)(?=id="|$)', shown.stdout, re.DOTALL))
 
     assert "CONSOLE" not in shown.stderr
@@ -176,7 +177,7 @@ def test_status_names_the_partition_that_holds_a_window_open_with_every_worker_d
 
 def test_workers_answer_on_consecutive_ports_while_the_broker_is_down(deployment):
     deployment.file.write_text(PIPELINE.replace("${NAME}", "down").replace("${BROKERS}", f"127.0.0.1:{free_port()}"))
-    port = next(port for port in iter(free_port, None) if is_free(port + 1))
+    port = free_port(2)
     worker = deployment.start("--workers", "2", "--port", str(port), "--log-format", "json")
 
     for url in (f"http://127.0.0.1:{port}", f"http://127.0.0.1:{port + 1}"):
@@ -193,17 +194,13 @@ def test_workers_answer_on_consecutive_ports_while_the_broker_is_down(deployment
     assert len(refused.stderr.splitlines()) == 1
 
 
-def is_free(port):
-    with suppress(OSError), socket.create_server(("127.0.0.1", port)):
-        return True
-
-
 def test_a_sink_that_is_down_makes_the_worker_unready_but_leaves_it_healthy(deployment):
     sink = f'  history: {{type: elasticsearch, input: events, index: a, url: "http://127.0.0.1:{free_port()}"}}\n'
     deployment.write(PIPELINE + sink, partitions=1).send("events", [{"at": START, "key": "a", "amount": 1}])
     url = address_of(deployment.start().ready())
 
-    eventually(lambda: get(f"{url}/readyz").data.startswith(b"history: "), 30)
+    eventually(lambda: get(f"{url}/readyz").data.startswith(b"history: "))
     assert get(f"{url}/healthz").status == get(f"{url}/readyz?exclude=outages").status == 200
-    assert samples(url)["streams_outage", "history"] == 1 <= samples(url)["streams_sink_retries_total", "history"]
-    eventually(lambda: "cannot be reached" in status_of(deployment), 20)
+    eventually(lambda: samples(url).get(("streams_sink_retries_total", "history")))
+    assert samples(url)["streams_outage", "history"] == 1
+    eventually(lambda: "cannot be reached" in status_of(deployment))

@@ -20,15 +20,6 @@ def write_at(file: Path, offset: int, content: bytes) -> None:
         os.fsync(stream.fileno())
 
 
-def sync(folder: Path) -> None:
-    """Makes new and changed names durable."""
-    descriptor = os.open(folder, os.O_RDONLY)
-    try:
-        os.fsync(descriptor)
-    finally:
-        os.close(descriptor)
-
-
 def rename_if_free(old: Path, new: Path) -> bool:
     """Atomic, unlike link and unlink: the old name is gone exactly when the new one has been given."""
     if _renameat2:

@@ -25,6 +25,7 @@ from streams.sinks.scacsv import folder
 from streams.sinks.scacsv.dispatch import LABEL, LAST
 from streams.sinks.scacsv.files import Label
 from streams.sinks.scacsv.names import numbered
+from streams.state import durable
 
 MEMO_VERSION = 1
 LONGEST_STEM = 40  # characters
@@ -75,7 +76,7 @@ class FileWriter(Writer):
             if known.finished and where.is_dir():
                 for draft in known.finished:
                     _publish(where, draft)
-                folder.sync(where)
+                durable.sync(where)
                 _sweep(where, known.finished[-1].label)
 
     def _write_drafts(self, rows: pl.DataFrame, where: Path, memo: Memo) -> None:
@@ -91,7 +92,7 @@ class FileWriter(Writer):
                 _extend(where, memo.unfinished, text.encode())
                 if rows[LAST][stop - 1]:
                     _finish(memo)
-            folder.sync(where)
+            durable.sync(where)
         except OSError:
             for file in created:  # the next try makes its own
                 with suppress(OSError):

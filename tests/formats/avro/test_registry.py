@@ -120,7 +120,7 @@ def faulty():
 
 
 def outage_of(format):
-    for _ in range(1000):
+    for _ in range(6000):
         with pytest.raises(Outage) as outage:
             decode(format, [framed(1, SCHEMA, {"a": 1})])
         if "fetching" not in str(outage.value):

@@ -15,6 +15,7 @@ from streams.events.report import Report
 from streams.sinks.scacsv import folder
 from streams.sinks.scacsv.files import Label
 from streams.sinks.scacsv.writer import FileWriter
+from streams.state import durable
 
 FILES = {f"f{place}.csv": "n\n" + "".join(f"{place}.{row}\n" for row in range(5)) for place in (1, 2, 3)}
 OUTBOX = pl.DataFrame(
@@ -79,8 +80,8 @@ def fail_at(patch, moment, error):
 
         return call
 
-    for name in ("write_at", "sync", "rename_if_free"):
-        patch.setattr(folder, name, failing(name, getattr(folder, name)))
+    for module, name in ((folder, "write_at"), (durable, "sync"), (folder, "rename_if_free")):
+        patch.setattr(module, name, failing(name, getattr(module, name)))
     return passed
 
 

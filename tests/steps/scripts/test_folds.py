@@ -2,7 +2,6 @@
 
 import json
 import os
-import subprocess
 import sys
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
@@ -10,6 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from streams.steps.scripts import JavaScriptFold, PythonFold
+from tests.services import children
 
 JAVASCRIPT = """function aggregateEvent(accum, event) {
   accum.n += event.n;
@@ -170,7 +170,7 @@ def test_the_hosts_time_zone_never_matters():
 fold = JavaScriptFold('''const aggregateEvent = () => ({all: [new Date(2020, 0, 1, 5), new Date("2020-01-01T05:00:00"),
   new Date("2020-01-01 05:00:00"), new Date("2020-01-01T06:00:00+01:00")].map((at) => [+at, at.getHours()])})''')
 print(fold.results(fold.fold([None], [0, 0], [b"{}", b"{}"]).values).values[0].decode())"""
-    printed = subprocess.check_output([sys.executable, "-c", program], env=os.environ | {"TZ": "JST-9"})
+    printed = children.run([sys.executable, "-c", program], env=os.environ | {"TZ": "JST-9"}, check=True).stdout
     assert json.loads(printed) == {"all": [[1577854800000, 5]] * 4}
 
 

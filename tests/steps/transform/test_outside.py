@@ -1,12 +1,12 @@
 """Documents, deletes and mappings as they reach Elasticsearch, Kafka and a preview."""
 
 import json
-import subprocess
 import sys
 from pathlib import Path
 
 from streams.api import Pipeline, Run
 from streams.sinks.connection import Connection, ConnectionSettings
+from tests.services import children
 from tests.steps.transform.pipelines import NOW, by_key, pipeline
 
 EXAMPLES = Path(__file__).parents[3] / "examples"
@@ -59,7 +59,7 @@ def test_a_preview_of_the_orders_example_gives_documents_and_their_mapping_and_f
     file = tmp_path / "orders.yaml"
     file.write_text((EXAMPLES / "orders.yaml").read_text().replace("{field: customer}", "{field: custmer}"))
     command = [Path(sys.executable).with_name("streams"), "preview", file, "--input", f"logs={EXAMPLES}/orders.jsonl"]
-    shown = subprocess.run(command, capture_output=True, text=True, check=True)
+    shown = children.run(command, check=True)
     orders = {order["order_id"]: order for order in map(json.loads, shown.stdout.splitlines())}
     assert orders["A-1001"]["data"] == {
         "start_time": "2026-03-02T09:00:00.120Z",

@@ -1,13 +1,13 @@
 """A request copied from Kibana's console runs unchanged."""
 
 import json
-import subprocess
 import sys
 from pathlib import Path
 
 import pytest
 
 from streams.api import Pipeline, Run
+from tests.services import children
 
 REQUEST = Path(__file__).with_name("request.txt").read_text()
 PIPELINE = """name: shop
@@ -60,7 +60,7 @@ def preview(folder):
         "--out",
         "out",
     ]
-    return subprocess.run(command, cwd=folder, capture_output=True, text=True)
+    return children.run(command, cwd=folder)
 
 
 def without_ids(documents):
