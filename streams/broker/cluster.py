@@ -26,6 +26,7 @@ log = logging.getLogger(__name__)
 T = TypeVar("T")
 
 TIMEOUT = 5
+NO_SUCH_TIME = -1
 BLIP = 2
 """Seconds for which an outage is not worth a word: a new topic, for one, has no leader at first."""
 REFUSALS = {
@@ -162,8 +163,8 @@ class Cluster:
     def offsets_at(self, places: Iterable[Place], time: int) -> dict[Place, int]:
         """The first offset of each partition with a Kafka time at or after `time`, or its end."""
         ends = self.ends(places)
-        found = self._offsets(ends, OffsetSpec.for_timestamp(max(time, 0)))
-        return {place: ends[place] if offset < 0 else offset for place, offset in found.items()}
+        found = self._offsets(ends, OffsetSpec.for_timestamp(max(time, 0)), lowest=NO_SUCH_TIME)
+        return {place: ends[place] if offset == NO_SUCH_TIME else offset for place, offset in found.items()}
 
     def committed(
         self, places: Iterable[Place], *, stable: bool = False, timeout: float = TIMEOUT
@@ -196,13 +197,20 @@ class Cluster:
             for answer in self._admin.delete_records(cuts, request_timeout=TIMEOUT).values() if cuts else ():
                 answer.result()
 
-    def _offsets(self, places: Iterable[Place], which: OffsetSpec, stable: bool = False) -> dict[Place, int]:
+    def _offsets(
+        self, places: Iterable[Place], which: OffsetSpec, stable: bool = False, lowest: int = 0
+    ) -> dict[Place, int]:
         if not (asked := {TopicPartition(*place): which for place in places}):
             return {}
         with self.asking():
             level = IsolationLevel.READ_COMMITTED if stable else IsolationLevel.READ_UNCOMMITTED
             answers = self._admin.list_offsets(asked, isolation_level=level, request_timeout=TIMEOUT)
-            return {Place(at.topic, at.partition): answer.result().offset for at, answer in answers.items()}
+            found = {Place(at.topic, at.partition): answer.result().offset for at, answer in answers.items()}
+        # While brokers restart, librdkafka may give an invalid offset and no error. A changelog would look empty.
+        if silent := [place for place, offset in found.items() if offset < lowest]:
+            topic, partition = min(silent)
+            raise Outage(f"Kafka at {self.clients.brokers}: no broker answers for {topic}, partition {partition}")
+        return found
 
     def _await(self, shows: Callable[[dict[str, int]], bool]) -> None:
         for _ in range(20 * TIMEOUT):

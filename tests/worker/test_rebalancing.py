@@ -3,6 +3,8 @@ import time
 from collections import Counter
 
 import pytest
+from confluent_kafka import OFFSET_INVALID, TopicPartition
+from confluent_kafka.admin import OffsetSpec
 
 from streams.broker.reader import Reader
 from streams.events.errors import Failure
@@ -66,3 +68,24 @@ def test_a_successor_knows_whom_to_fence_when_a_worker_dies_in_its_first_transac
     dead.stop()
 
     assert_exact(deployment.send("events", events(range(20))), range(20), start("other").until)
+
+
+def test_a_changelog_whose_end_goes_unanswered_is_not_taken_for_empty(counting, start, monkeypatch):
+    """While brokers restart, librdkafka may answer for a partition with an invalid offset and no error."""
+    counting.send("events", events(range(20)))
+    start().caught_up().stop()
+    hand, changelog = start(), counting.pipeline.sources["events"].changelog
+    admin, unanswered = hand.driver.cluster._admin, [TopicPartition(changelog, 1)]
+    ask = admin.list_offsets
+
+    def forgetful(asked, **options):
+        answers = ask(asked, **options)
+        if unanswered and asked.get(unanswered[0]) is OffsetSpec.latest():
+            answers[unanswered.pop()].result().offset = OFFSET_INVALID
+        return answers
+
+    monkeypatch.setattr(admin, "list_offsets", forgetful)
+    hand.caught_up()
+
+    assert not unanswered
+    assert_exact(counting, range(20), hand.until)
