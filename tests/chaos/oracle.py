@@ -8,7 +8,8 @@ BUSY = 14
 
 
 def expected(numbers):
-    """By output, the facts that whole batches of events must give, each exactly once."""
+    """By output, the facts that whole batches of events must give. A number that is given twice is two events."""
+    numbers = sorted(numbers)
     events = [event(n) for n in numbers if not is_garbled(n)]
     counted = [each for each in events if each["amount"] != "many"]
     refused = [each for each in events if each["amount"] == "many"]
@@ -25,7 +26,7 @@ def expected(numbers):
             *(("archive", each["n"]) for each in refused if each["key"] == "k0"),
         ],
         "survivors": [block[0]["n"] for block in blocks],
-        "duplicates": [(each["n"], block[0]["n"]) for block in blocks for each in block[1:]],
+        "duplicates": [(each["n"], block[0]["n"]) for block in blocks for each in block if each != block[0]],
         "merge documents": [
             (key, frozenset(sample for each in members for sample in each["samples"].items()))
             for (key, _), members in _grouped(events, "key", "batch").items()

@@ -1,4 +1,4 @@
-"""Reads the outputs as their users would, into the facts that the oracle speaks of."""
+"""Reads the outputs as their users would, into the facts that the oracle speaks of; and the input, as it is stored."""
 
 import csv
 import json
@@ -15,37 +15,60 @@ class Outputs:
         self._name, self._search, self._feeder, self._files = deployment.name, search, feeder, files
         self._facts = defaultdict(Counter)
         self._letters = []
+        self._inputs, self._input_partitions = {}, 0
+        self._next_offsets = Counter()
         topics = [sink.topic for sink in deployment.pipeline.sinks.values() if sink.is_topic]
         topics.append(deployment.pipeline.dead_letters)
         counts = {topic: eventually(lambda topic=topic: deployment.partitions(topic)) for topic in topics}
         own = {"group.id": "oracle", "enable.auto.commit": False, "reconnect.backoff.max.ms": 500}
         self._consumer = Consumer(deployment.options | own | {"auto.offset.reset": "earliest"})
-        self._consumer.assign([TopicPartition(topic, at, 0) for topic in topics for at in range(counts[topic])])
+        self._consumer.incremental_assign([TopicPartition(t, at, 0) for t in topics for at in range(counts[t])])
 
     def close(self):
         self._consumer.close()
+
+    def stored_again(self):
+        """The number of each further copy that the input holds of an event, as of the last `read`.
+
+        An idempotent producer that starts a new epoch sends again what it had in doubt. A copy is one more event.
+        """
+        stored = Counter(self._inputs.values())
+        return list((stored - Counter(stored.keys())).elements())
 
     def read(self, since=0):
         """All facts so far, but only the documents that have something from event number `since` on."""
         self._read_topics()
         self._collect_files()
-        numbers = self._feeder.numbers
         merged = self._documents("merged", "computed_date", START + since * STEP)
         entities = self._documents("entities", "last", since)
         return self._facts | {
-            "dead letters": Counter((step, numbers.get(place)) for step, place in self._letters),
+            "dead letters": Counter((step, self._inputs.get(place)) for step, place in self._letters),
             "merge documents": Counter((each["fwot"], _samples(each)) for each in merged),
             "transform documents": Counter((e["key"], e["count"], e["total"], e["last"]) for e in entities),
             "event documents": Counter(each["n"] for each in self._documents("events", "n", since)),
         }
 
     def _read_topics(self):
+        while self._input_partitions < self._feeder.partitions:
+            self._consumer.incremental_assign([TopicPartition(self._feeder.topic, self._input_partitions, 0)])
+            self._input_partitions += 1
         while messages := self._consumer.consume(10_000, 0.1):
             for message in messages:
                 if not message.error():
-                    self._note(message.topic().removeprefix(f"{self._name}-"), json.loads(message.value()))
+                    self._take(message)
             if len(messages) < 10_000:
                 return
+
+    def _take(self, message):
+        topic, partition, offset = message.topic(), message.partition(), message.offset()
+        if offset < self._next_offsets[topic, partition]:
+            print(f"  the run's own consumer was given {topic} [{partition}] at {offset} again", flush=True)
+            return
+        self._next_offsets[topic, partition] = offset + 1
+        if topic != self._feeder.topic:
+            self._note(topic.removeprefix(f"{self._name}-"), json.loads(message.value()))
+        elif message.key():
+            self._inputs[partition, offset] = int(message.key())
 
     def _note(self, topic, row):
         about = row.get("metadata", {})

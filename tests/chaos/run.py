@@ -3,6 +3,7 @@
 import time
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from random import Random
 
 from tests.chaos import faults, oracle
@@ -39,12 +40,13 @@ def run(names, seed, folder, brokers, launcher=traps.LAUNCHER, patience=PATIENCE
             slowest = max(slowest, took := time.monotonic() - healed)
             _say(f"  every output has all of the first {checked} events, after {took:.0f} s")
         world.feeder.finish()
-        wanted = oracle.expected(range(world.feeder.count))
-        _await(world, lambda: oracle.differences(wanted, world.outputs.read()), patience)
+        _await(world, partial(_inexact, world), patience)
         time.sleep(3)  # a repeat could still be on its way
-        assert not (wrong := oracle.differences(wanted, world.outputs.read())), "\n".join(wrong)
+        assert not (wrong := _inexact(world)), "\n".join(wrong)
+        wanted = _expected(world, 0, world.feeder.count)
     _say(f"{len(names)} faults and {world.feeder.count} events in {time.monotonic() - began:.0f} s: all exact")
     print(f"The longest wait for every output was {slowest:.0f} s.")
+    print(f"The input held these events more than once: {world.outputs.stored_again()}")
     for name, count in [*sorted(Counter(names).items()), *((name, facts.total()) for name, facts in wanted.items())]:
         print(f"{count:7} {name}")
 
@@ -64,28 +66,41 @@ def _strike(fault, world, random):
     fault(world, random)
 
 
+def _expected(world, first, end):
+    """Of the events from `first` to `end`, as Kafka has stored them."""
+    return oracle.expected([*range(first, end), *(n for n in world.outputs.stored_again() if first <= n < end)])
+
+
+def _inexact(world):
+    seen = world.outputs.read()
+    return oracle.differences(_expected(world, 0, world.feeder.count), seen)
+
+
 def _await_progress(world, first, patience):
     """Waits for all that must come of the events from `first` to those being fed now, and returns the next number."""
     end = max(first, world.feeder.count // BATCH * BATCH) + BATCH
-    wanted = oracle.expected(range(first, end))
-    wanted["resolved alerts"] = oracle.expected(range(max(0, first - BATCH), end - BATCH))["resolved alerts"]
-    lasts = {key: last for key, *_, last in wanted.pop("transform documents")}
 
     def waiting_for():
-        seen = world.outputs.read(since=first)
+        seen, wanted = world.outputs.read(since=first), _expected(world, first, end)
+        wanted["resolved alerts"] = _expected(world, max(0, first - BATCH), end - BATCH)["resolved alerts"]
         reached = {key: last for key, *_, last in seen["transform documents"]}
-        behind = [key for key, last in lasts.items() if reached.get(key, -1) < last]
-        repeated = [
-            f"{output}: {len(twice)} came more than once, such as {twice[:6]}"
-            for output, facts in seen.items()
-            if output != "dead letters" and (twice := [fact for fact, count in facts.items() if count > 1])
-        ]
-        assert not repeated, "\n".join([*repeated, f"The feeder itself stored twice: {world.feeder.stored_twice()}"])
+        behind = [key for key, *_, last in wanted.pop("transform documents") if reached.get(key, -1) < last]
         missing = oracle.differences(wanted, {output: wanted[output] & seen[output] for output in wanted})
-        return missing + [f"transform documents: {key} is behind" for key in behind]
+        return _repeats(world, seen) + missing + [f"transform documents: {key} is behind" for key in behind]
 
     _await(world, waiting_for, patience)
     return end
+
+
+def _repeats(world, seen):
+    """Those that the input does not account for. Its copy of an event may be read after that event's outputs."""
+    del seen["dead letters"]  # they are told apart only once their input has been read
+    twice = {output: Counter({fact: n for fact, n in facts.items() if n > 1}) for output, facts in seen.items()}
+    if not any(twice.values()):
+        return []
+    allowed = _expected(world, 0, world.feeder.count)
+    wrong = {output: list(facts - allowed[output]) for output, facts in twice.items()}
+    return [f"{output}: {len(facts)} repeated, such as {facts[:8]}" for output, facts in wrong.items() if facts]
 
 
 def _await(world, problems, patience):

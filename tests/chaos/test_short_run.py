@@ -23,3 +23,12 @@ def test_the_oracle_tells_a_lost_event_and_a_repeated_one_in_every_output():
     assert {line.partition(":")[0] for line in lost} == wanted.keys()
     assert any(line.startswith("CSV rows: 99 repeated") for line in repeated)
     assert oracle.differences(wanted, wanted) == []
+
+
+def test_the_oracle_takes_an_event_that_is_stored_twice_for_two_events():
+    once, twice = oracle.expected(range(100)), oracle.expected([*range(100), 40, 41])
+
+    assert twice["survivors"] == once["survivors"]
+    assert twice["duplicates"] - once["duplicates"] == {(41, 40): 1}
+    assert twice["CSV rows"] - once["CSV rows"] == {("40", "k5", "40"): 1, ("41", "k6", "41"): 1}
+    assert list(twice["chained results"]) == [(0, 100, sum(range(100)) - 52 - 96 + 40 + 41)]

@@ -2,10 +2,9 @@
 
 import json
 import time
-from collections import Counter
 from threading import Event, Thread
 
-from confluent_kafka import Consumer, Producer, TopicPartition
+from confluent_kafka import Producer
 
 START, STEP = 1_700_000_000_000, 20  # milliseconds
 BATCH = 100
@@ -33,10 +32,8 @@ def event(n):
 
 class Feeder:
     def __init__(self, brokers, topic, partitions):
-        self._brokers, self.topic, self.partitions = brokers, topic, partitions
+        self.topic, self.partitions = topic, partitions
         self.count = 0
-        self.numbers = {}
-        """By the partition and offset at which the broker has stored each event."""
         options = {"enable.idempotence": True, "message.timeout.ms": 0, "linger.ms": 100, "log_level": 0}
         self.producer = Producer(options | {"bootstrap.servers": brokers, "reconnect.backoff.max.ms": 500})
         self._stopping = Event()
@@ -52,17 +49,6 @@ class Feeder:
         for partition in range(self.partitions):
             self.producer.produce(self.topic, json.dumps({"at": event(self.count)["at"] + 60_000}), partition=partition)
         assert self.producer.flush(120) == 0
-        assert len(self.numbers) == self.count, "Kafka did not take every event"
-
-    def stored_twice(self):
-        """The numbers that are in the topic more than once. An idempotent producer repeats some after a new epoch."""
-        options = {"bootstrap.servers": self._brokers, "group.id": "feeder", "enable.auto.commit": False}
-        with Consumer(options | {"log_level": 0}) as consumer:
-            consumer.assign([TopicPartition(self.topic, at, 0) for at in range(self.partitions)])
-            keys, deadline = Counter(), time.monotonic() + 10
-            while time.monotonic() < deadline:
-                keys.update(message.key() for message in consumer.consume(10_000, 0.5))
-        return sorted(int(key) for key, count in keys.items() if key and count > 1)
 
     def _feed(self):
         began = time.monotonic()
@@ -70,11 +56,7 @@ class Feeder:
             partition = self.count // BLOCK % self.partitions
             for n in range(self.count, self.count + BLOCK):
                 text = f"{{garbled {n}" if is_garbled(n) else json.dumps(event(n))
-                self.producer.produce(self.topic, text, str(n), partition, on_delivery=self._delivered)
+                self.producer.produce(self.topic, text, str(n), partition)
             self.count += BLOCK
             self.producer.poll(0)
             time.sleep(max(0, began + self.count * STEP / 1000 - time.monotonic()))
-
-    def _delivered(self, error, message):
-        if not error:
-            self.numbers[message.partition(), message.offset()] = int(message.key())
