@@ -1,4 +1,4 @@
-"""What each kind of `aggregate` costs after decoding: routing, the shuffle's frames, state and results, with no broker.
+"""What each kind of keyed step costs after decoding: routing, the shuffle's frames, state and results, with no broker.
 
     python -m benchmarks.aggregate KIND [--keys 1000] [--events 3000000]
 
@@ -14,6 +14,7 @@ import streams  # noqa: F401  # isort: skip  # before Polars, which it limits to
 import numpy as np
 import polars as pl
 
+from benchmarks.workloads import WORKLOADS
 from streams.api import Pipeline
 from streams.events.batch import DOCUMENT, OFFSET, ORIGIN, TIME
 from streams.local.runner import Runner
@@ -22,7 +23,7 @@ START, PARTITIONS = 1_700_000_040_000, 4
 RESULTS = "evaluate: {count: {count: {}}, sum: {sum: .value.value}, max: {max: .value.value}}"
 TUMBLING, SLIDING = (f"window: {{type: {kind}, interval: 1m}}" for kind in ("tumbling", "sliding"))
 FOLD = "function aggregateEvent(accum, event) { accum.value.value += event.value.value; return accum; }"
-KINDS = {
+AGGREGATES = {
     "tumbling": f"{TUMBLING}, {RESULTS}",
     "average": f"{TUMBLING}, evaluate: average",
     "early": f"{TUMBLING}, {RESULTS}, alerts: {{high: .sum greater LINE}}",
@@ -34,10 +35,13 @@ KINDS = {
     "sessions": f"window: {{type: session, gap: 10s, max: 1m}}, {RESULTS}",
     "fold": f"{TUMBLING}, evaluate: {{custom: '{FOLD}'}}",
 }
+KINDS = {kind: f"{{type: aggregate, input: events, group_by: [.app], {rest}}}" for kind, rest in AGGREGATES.items()}
+KINDS |= {kind: WORKLOADS[kind].step for kind in ("pivot", "dedupe")}
 PIPELINE = """
 name: bench
 sources: {events: {topic: events}}
-steps: {totals: {type: aggregate, input: events, group_by: [.app], KIND}}
+steps: {totals: KIND}
+sinks: {out: {type: kafka, input: totals, topic: out}}
 """
 
 
@@ -81,7 +85,8 @@ def main() -> None:
     pipeline = Pipeline.parse(PIPELINE.replace("KIND", KINDS[options.kind].replace("LINE", str(line))))
     wanted = [TIME, OFFSET, ORIGIN, *(path.name for path in pipeline.source_paths("events"))]
     routing = stepping = 0.0
-    with Runner(pipeline.with_partitions(PARTITIONS), {"events": PARTITIONS}, print, outside_sinks=False) as runner:
+    with Runner(pipeline.with_partitions(PARTITIONS), {"events": PARTITIONS}, len, outside_sinks=False) as runner:
+        runner.host.behind = True
         for number, (partition, batch) in enumerate(
             batches(options.events, options.keys, options.size, options.rate), 1
         ):

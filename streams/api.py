@@ -165,4 +165,5 @@ class Run:
         return self._batches[name]
 
     def _publish(self, records: Records) -> None:
-        self.records[records.topic] += zip(records.keys or [None] * len(records.values), records.values, strict=True)
+        keys = [None] * len(records.values) if records.keys is None else records.keys
+        self.records[records.topic] += zip(keys, records.values, strict=True)

@@ -16,12 +16,18 @@ from streams.flow.router import Records
 log = logging.getLogger(__name__)
 
 IN_FLIGHT = 200_000
+AT_ONCE = 4000
+"""Records are made, sent and freed so many at a time, which keeps them in the processor's cache."""
 
 
 def produce(producer: Producer, records: Records) -> None:
-    keys = records.keys or repeat(None)
     partition = repeat(-1 if records.partition is None else records.partition)
-    deque(map(producer.produce, repeat(records.topic), records.values, keys, partition), maxlen=0)
+    for at in range(0, len(records.values), AT_ONCE):
+        keys = repeat(None) if records.keys is None else records.keys[at : at + AT_ONCE]
+        deque(
+            map(producer.produce, repeat(records.topic), records.values[at : at + AT_ONCE], keys, partition), maxlen=0
+        )
+        producer.poll(0)
 
 
 def batch_size(record_limits: Iterable[int]) -> dict[str, int]:

@@ -17,7 +17,7 @@ from streams.flow.router import Records, Router
 from streams.flow.task import encoded_letter, system_time
 from streams.pipeline.graph import Pipeline
 from streams.pipeline.nodes import SourceNode, StepNode
-from streams.state.segments import unpack
+from streams.state.packing import unpack
 from streams.steps.aggregate.columns import END, LAST_END, LATE
 from streams.steps.contract import Outputs
 

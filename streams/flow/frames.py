@@ -7,7 +7,7 @@ import polars as pl
 
 from streams.events.batch import NEVER
 from streams.events.errors import Failure
-from streams.state.segments import pack, slices
+from streams.state.packing import pack_in_pieces
 
 FRAME_VERSION = 1
 LARGEST_FRAME = 512 * 1024
@@ -55,8 +55,7 @@ def encode(fingerprint: int, rows: pl.DataFrame | None, signal: Signal | None) -
 
 def _pieces(rows: pl.DataFrame, size: int = 2 * LARGEST_FRAME) -> list[bytes]:
     pieces = []
-    for part in slices(rows, size):
-        packed = pack(part)
+    for part, packed in pack_in_pieces(rows, size):
         pieces += [packed] if len(packed) <= LARGEST_FRAME or part.height == 1 else _pieces(part, size // 2)
     return pieces
 

@@ -7,7 +7,7 @@ import polars as pl
 
 from streams.flow.frames import Frame, Signal
 from streams.flow.task import Progress
-from streams.state.segments import unpack
+from streams.state.packing import unpack
 
 TAKE_BYTES = 64 * 2**20  # unpacked: rows that are alike swell a hundredfold
 QUEUE_BYTES = 8 * 2**20  # packed

@@ -25,8 +25,8 @@ RECORD_OVERHEAD = 16 * 1024
 
 class Records(NamedTuple):
     topic: str
-    values: Sequence[bytes | None]
-    keys: Sequence[bytes | None] | None = None
+    values: Sequence[bytes | None] | pl.Series
+    keys: Sequence[bytes | None] | pl.Series | None = None
     partition: int | None = None
 
 
@@ -64,7 +64,7 @@ class Router:
                 records += self._framed(reader, rows, signal)
             elif rows is not None and reader.is_topic:
                 self._report_of(reader.name).count("events_out", rows.height)
-                records.append(Records(reader.topic, rows[VALUE].to_list(), rows[KEY].to_list()))
+                records.append(Records(reader.topic, rows[VALUE], rows[KEY]))
             elif rows is not None:
                 stamps = pl.int_range(pl.len(), dtype=pl.Int64) + versions(rows.height)
                 records += self._framed(reader, rows.with_columns(stamps.alias(VERSION)), None)

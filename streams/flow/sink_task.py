@@ -17,7 +17,7 @@ from streams.flow.router import Records
 from streams.flow.task import Host, Task
 from streams.pipeline.nodes import SinkNode
 from streams.sinks.contract import OutsideSink
-from streams.state.segments import unpack
+from streams.state.packing import unpack
 from streams.state.store import Store
 
 WRITE_BYTES, QUEUE_BYTES = 2**20, 8 * 2**20  # compressed

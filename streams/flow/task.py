@@ -70,6 +70,8 @@ class Host:
     record_limits: dict[str, int] = field(default_factory=dict)
     """The largest record that each Kafka sink's topic takes."""
     tally: Tally = field(default_factory=Tally)
+    behind: bool = False
+    """Whether many messages wait to be read."""
 
 
 class Task(ABC):

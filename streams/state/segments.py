@@ -1,30 +1,12 @@
 """Frames that are appended now and read when they fall due. A key starts with that time, so it is its own timer."""
 
-import io
 from collections.abc import Iterator
 
 import polars as pl
 
 from streams.state.disk import after
+from streams.state.packing import pack_in_pieces, unpack
 from streams.state.store import Store
-
-SEGMENT_BYTES = 2 * 2**20  # before compression
-
-
-def pack(frame: pl.DataFrame) -> bytes:
-    # In the newest layout, a slice of a column of lists carries the text of the whole column.
-    layout = pl.CompatLevel.oldest() if any(dtype.is_nested() for dtype in frame.dtypes) else None
-    frame.write_ipc_stream(buffer := io.BytesIO(), compression="lz4", compat_level=layout)
-    return buffer.getvalue()
-
-
-def unpack(packed: bytes) -> pl.DataFrame:
-    return pl.read_ipc_stream(packed)
-
-
-def slices(frame: pl.DataFrame, size: int = SEGMENT_BYTES) -> Iterator[pl.DataFrame]:
-    """The frame in pieces of about `size` bytes."""
-    return frame.iter_slices(max(1, frame.height * size // max(1, int(frame.estimated_size()))))
 
 
 def time_key(time: int) -> bytes:
@@ -55,11 +37,11 @@ class Segments:
         return len(self._keys.get(time, ()))
 
     def append(self, time: int, frame: pl.DataFrame) -> None:
-        for piece in slices(frame):
+        for _, packed in pack_in_pieces(frame):
             keys = self._keys.setdefault(time, [])
             sequence = int.from_bytes(keys[-1][-8:]) + 1 if keys else 0
             keys.append(self._prefix + time_key(time) + sequence.to_bytes(8))
-            self._store.put(keys[-1], pack(piece))
+            self._store.put(keys[-1], packed)
 
     def read(self, time: int, most: int | None = None) -> Iterator[pl.DataFrame]:
         """The first `most` segments of a time (or all), in the order in which they were appended."""

@@ -32,6 +32,8 @@ class Moment(NamedTuple):
     """The step's clock: `NEVER` at first, `END` once a finite input is over."""
     wall: int
     """The host's time in epoch milliseconds, for waits that are not about event time."""
+    behind: bool = False
+    """Whether the host has a backlog, so that throughput matters more than latency. It may change no final result."""
 
 
 @dataclass(frozen=True)

@@ -98,7 +98,7 @@ class Driver:
         if not (assignment := self.assignment):
             return None
         beat = self._heed_survey(assignment)
-        held = 0
+        held, self.host.behind = 0, assignment.behind
         for task in assignment.tasks.values():
             if held <= CHECKPOINT_BYTES:  # large windows on several partitions take turns, which bounds memory
                 task.turn()

@@ -9,7 +9,7 @@ from streams.dlq.letters import read_letter
 from streams.dlq.origins import Original
 from streams.dlq.parcel import Parcel
 from streams.flow import frames
-from streams.state.segments import unpack
+from streams.state.packing import unpack
 
 WINDOW = "type: aggregate, group_by: [], window: {type: tumbling, interval: 1m}"
 

@@ -7,7 +7,7 @@ import pytest
 from streams.api import Pipeline, Run
 from streams.events.errors import Failure
 from streams.flow import frames
-from streams.state.segments import unpack
+from streams.state.packing import unpack
 
 
 def test_rows_are_split_into_frames_that_a_broker_takes_with_the_signal_behind_them():

@@ -47,7 +47,8 @@ class Entities:
             stored = list(filter(None, self._store.get_many(addresses[done : done + READ_AT_ONCE])))
             found += stored
             size, done = size + sum(map(len, stored)), done + READ_AT_ONCE
-        return unpack_rows(found, self._schema), min(done, len(addresses))
+        entities = unpack_rows(found, self._schema)
+        return entities.hstack([ids_of(entities[KEY])]), min(done, len(addresses))
 
     def save(self, entities: pl.DataFrame, forgotten: pl.Series) -> None:
         packed: list[bytes | None] = [*pack_rows(entities[self._schema.names()])]

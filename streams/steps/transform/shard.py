@@ -10,7 +10,7 @@ from streams.steps.contract import RESULTS, Moment, Outputs, Shard
 from streams.steps.sightings import Sightings
 from streams.steps.stride import Stride
 from streams.steps.transform.backlog import SLICE_ROWS, Backlog, Shrink
-from streams.steps.transform.entities import Entities, Sweep, Timers, ids_of
+from streams.steps.transform.entities import Entities, Sweep, Timers
 from streams.steps.transform.recipe import SERIAL, Attempt, Recipe
 from streams.steps.transform.retention import EXPIRY, SINCE, Retention
 
@@ -20,6 +20,9 @@ TIMER = "timer"
 """The time of the entity's timer."""
 HISTORY = {KEY: pl.String, TIME: pl.Int64, CLOCK: pl.Int64, SHOWN: pl.UInt64, TIMER: pl.Int64}
 """What is stored beside the state. `TIME` is that of the first event, so an entity stays in one dated index."""
+
+PATIENCE, MANY_CHANGES = 30_000, 20_000
+"""While the host is behind, a round of more changes than this waits so long: an entity is written once for many."""
 
 
 class Plan(NamedTuple):
@@ -36,8 +39,8 @@ class TransformShard(Shard):
         self._recipe, self._retention, self._frequency = plan.recipe, plan.retention, plan.frequency
         self._backlog, self._timers, self._sweep = Backlog(store, shrink), Timers(store), Sweep(store, plan.edition)
         self._entities = Entities(store, pl.Schema(HISTORY | dict(sorted(plan.recipe.results.schema.items()))))
-        self._clock = NEVER
-        """The step's clock, but never `END`, which fires no retention."""
+        self._latest = self._clock = NEVER
+        """The step's clock, but never `END`, which fires no retention; and what it was when changes were gathered."""
         self._last_round: int | None = None
         self._stride = Stride()
         self._running: tuple[int, int] | None = None
@@ -52,22 +55,22 @@ class TransformShard(Shard):
             (rows, began), self._running = self._running, None
             self._stride.note(rows, now.wall - began)
         if now.clock != END:
-            self._clock = now.clock
-            if self._last_round is not None and 0 <= now.wall - self._last_round < self._frequency:
-                return now.clock
-        if not self._has_work():
+            self._latest = now.clock
+        if not self._backlog.has_gathered or self._clock == NEVER:
+            self._clock = self._latest
+        if not self._backlog.midway and not self._wants_round(now):
             return now.clock
         if self._backlog:
             self._running = self._apply_changes(), now.wall
-        # The backlog goes first, since it may hold the event that keeps an entity alive.
-        if not self._backlog and self._timers.are_due(self._clock):
-            self._fire_timers()
-        if not self._backlog and self._sweep:
-            self._revise(self._entities.load(self._sweep.take(SLICE_ROWS))[0])
-        if self._has_work():
-            return min(self._clock, now.clock - 1)
-        self._last_round = now.wall
-        return now.clock
+        # The changes go first, since one of them may keep an entity alive.
+        if not self._backlog.midway:
+            if self._timers.are_due(self._clock):
+                self._fire_timers()
+            if self._sweep:
+                self._revise(self._entities.load(self._sweep.take(SLICE_ROWS))[0])
+            if not self._sweep and not self._timers.are_due(self._clock):
+                self._last_round = now.wall
+        return min(self._clock, now.clock - 1) if self._backlog.midway or self._wants_round(now) else now.clock
 
     def due(self) -> int | None:
         return self._timers.earliest
@@ -75,17 +78,20 @@ class TransformShard(Shard):
     def flush(self) -> None:
         self._backlog.save()
 
-    def _has_work(self) -> bool:
-        return bool(self._backlog or self._sweep or self._timers.are_due(self._clock))
+    def _wants_round(self, now: Moment) -> bool:
+        if now.clock != END and self._last_round is not None:
+            is_swamped = now.behind and self._backlog.arrived > MANY_CHANGES
+            if 0 <= now.wall - self._last_round < max(self._frequency, PATIENCE if is_swamped else 0):
+                return False
+        return bool(self._backlog or self._sweep or self._timers.are_due(self._latest))
 
     def _apply_changes(self) -> int:
         """Returns how many rows it took."""
         changes = self._backlog.take(self._stride.rows if self._recipe.scripted else None)
-        keys = changes[KEY].unique()
-        touched = pl.DataFrame([keys, ids_of(keys)]).sort(ID)
-        stored, loaded = self._entities.load(touched[ID])
-        if loaded < touched.height:
-            waits = changes[KEY].is_in(touched[KEY][loaded:].implode())
+        touched = changes[ID].unique(maintain_order=True)
+        stored, loaded = self._entities.load(touched)
+        if loaded < len(touched):
+            waits = changes[ID].is_in(touched[loaded:].implode())
             self._backlog.put_back(changes.filter(waits))
             changes = changes.filter(~waits)
         self._revise(stored, changes)
@@ -111,7 +117,7 @@ class TransformShard(Shard):
         if attempt.unfinished:
             self._out.letters += attempt.unfinished.letters
             self._out.counts += attempt.unfinished.counts
-        self._publish(entities.with_columns(ids_of(entities[KEY])).sort(ID))
+        self._publish(entities.sort(ID))
 
     def _merged(self, stored: pl.DataFrame, changes: pl.DataFrame | None) -> pl.DataFrame:
         if changes is None:
@@ -120,7 +126,7 @@ class TransformShard(Shard):
         rows = pl.concat([stored.with_columns(pl.lit(NEVER, pl.Int64).alias(SINCE)), changes], how="diagonal")
         if self._retention and (counts := self._retention.last_lives(rows, self._clock)) is not None:
             rows = rows.with_columns(pl.when(counts).then(name) for name in results.columns)
-        return results.combine(rows, [KEY], pl.col(TIME, SHOWN, TIMER).first(), pl.col(CLOCK).max())
+        return results.combine(rows, [KEY], pl.col(ID, TIME, SHOWN, TIMER).first(), pl.col(CLOCK).max())
 
     def _publish(self, entities: pl.DataFrame) -> None:
         forgotten = pl.repeat(False, entities.height, eager=True)

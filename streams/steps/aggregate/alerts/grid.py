@@ -8,7 +8,7 @@ import polars as pl
 
 from streams.events.batch import KEY
 from streams.events.report import Report
-from streams.state.segments import pack, unpack
+from streams.state.packing import pack, unpack
 from streams.state.store import Store
 from streams.steps.aggregate.alerts.findings import ALERT, TURN, at_close, in_breach
 from streams.steps.aggregate.alerts.ledger import Ledger

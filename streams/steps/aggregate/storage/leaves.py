@@ -7,7 +7,8 @@ from typing import ClassVar
 
 import polars as pl
 
-from streams.state.segments import key_time, pack, time_key, unpack
+from streams.state.packing import pack, unpack
+from streams.state.segments import key_time, time_key
 from streams.state.store import Store
 from streams.steps.aggregate.storage.bands import Band
 from streams.steps.aggregate.storage.frames import stack, weigh

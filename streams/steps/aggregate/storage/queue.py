@@ -9,7 +9,8 @@ import polars as pl
 from numpy.typing import NDArray
 
 from streams.events.batch import NEVER, TIME
-from streams.state.segments import key_time, pack, slices, time_key, unpack
+from streams.state.packing import pack_in_pieces, unpack
+from streams.state.segments import key_time, time_key
 from streams.state.store import Store
 from streams.steps.aggregate.storage.frames import blend, weigh
 from streams.steps.contract import SLICE_ROWS
@@ -95,8 +96,8 @@ class Queue:
         if fresh:
             for run in fresh:
                 del self._runs[bisect_left(self._runs, run)]
-            for piece in slices(blend(*(run.rows for run in fresh)).sort(TIME, maintain_order=True)):
-                self._save(self._insert(piece), piece)
+            for piece, packed in pack_in_pieces(blend(*(run.rows for run in fresh)).sort(TIME, maintain_order=True)):
+                self._save(self._insert(piece), packed)
         if self.cursor != self._saved_cursor:
             self._store.put(self._prefix + b"cursor", time_key(self.cursor))
             self._saved_cursor = self.cursor
@@ -108,9 +109,9 @@ class Queue:
         insort(self._runs, run)
         return run
 
-    def _save(self, run: Run, rows: pl.DataFrame) -> None:
+    def _save(self, run: Run, packed: bytes) -> None:
         run.key = self._prefix + b"run" + b"".join(map(time_key, (run.sequence, run.earliest, run.latest, run.weight)))
-        self._store.put(run.key, pack(rows))
+        self._store.put(run.key, packed)
         # A run that is not among the next to be read would only fill memory while the clock is held back.
         if bisect_left(self._runs, run) > RUNS_IN_MEMORY:
             run.rows, run.times = None, run.times[:0].copy()
