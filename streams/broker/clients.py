@@ -48,10 +48,10 @@ class Clients:
         self.brokers, self.name = settings.brokers, name
         self.last_error: KafkaError | None = None
         """What the clients last said of their connections, which tells more than a call's time-out does."""
-        self._options = {option: value.get_secret_value() for option, value in settings.options.items()}
+        self.options = {option: value.get_secret_value() for option, value in settings.options.items()}
         if settings.password_file:
             try:
-                self._options["sasl.password"] = settings.password_file.read_text().strip()
+                self.options["sasl.password"] = settings.password_file.read_text().strip()
             except OSError as error:
                 raise Mistake(f"kafka.password_file: {settings.password_file}: {error.strerror}") from None
 
@@ -67,7 +67,7 @@ class Clients:
     def _make(self, kind: type[Client], options: dict[str, Any]) -> Client:
         ours: dict[str, Any] = {"bootstrap.servers": self.brokers, "error_cb": self._note}
         try:
-            return kind(COMMON | options | self._options | ours)
+            return kind(COMMON | options | self.options | ours)
         except KafkaException as error:
             raise Mistake(f"kafka.options: {reason_of(error)}") from None
 

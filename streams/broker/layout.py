@@ -38,7 +38,7 @@ def read_layout(cluster: Cluster, pipeline: Pipeline) -> dict[str, Entry]:
         return {}
     with Reader(cluster) as reader:
         reader.add(cluster.starts([place]))
-        latest = {message.key(): message.value() for _, run in reader.until(cluster.ends([place])) for message in run}
+        latest = {message.key: message.value for _, run in reader.until(cluster.ends([place])) for message in run}
     if any(msgspec.json.decode(value)["version"] != LAYOUT_VERSION for value in latest.values() if value):
         raise Failure(f"{place.topic} was written by a later release of Streams; run that one")
     return {key.decode(): msgspec.json.decode(value, type=Entry) for key, value in latest.items() if key and value}

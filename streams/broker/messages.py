@@ -1,16 +1,13 @@
-"""Gathers a partition's runs into one batch of `Messages`, letting each Kafka message go at once."""
+"""Turns a run from a source's partition into the `Messages` that a format decodes."""
 
-from operator import itemgetter
 from typing import Any
 
 import msgspec
 import numpy as np
 import polars as pl
-from confluent_kafka import Message
-from numpy.typing import NDArray
 
 from streams.broker.cluster import Place
-from streams.broker.reader import offset_of
+from streams.broker.fetching.records import Run
 from streams.events import values
 from streams.events.batch import ARRIVAL, OFFSET, ORIGIN
 from streams.events.paths import ORIGIN_FIELDS
@@ -19,56 +16,26 @@ from streams.formats.contract import Messages
 FILE_HEADER, LINE_HEADER = "streams.file", "streams.line"
 
 
-class Gathering:
-    def __init__(self, place: Place, with_origin: bool) -> None:
-        self.values: list[bytes] = []
-        self.tombstones = 0
-        self.size = 0
-        """About how many bytes the values have."""
-        self._place, self._with_origin = place, with_origin
-        self._offsets: list[NDArray[np.int64]] = [np.empty(0, np.int64)]
-        self._arrivals: list[NDArray[np.int64]] = [np.empty(0, np.int64)]
-        self._origins: list[dict[str, Any]] = []
-
-    @property
-    def offsets(self) -> NDArray[np.int64]:
-        return np.concatenate(self._offsets)
-
-    def add(self, run: list[Message]) -> None:
-        found: list[Any] = list(map(Message.value, run))
-        if not all(found):
-            run = [message for message, value in zip(run, found, strict=True) if value is not None]
-            self.tombstones += len(found) - len(run)
-            found = [value for value in found if value is not None]
-        if not run:
-            return
-        self.values += found
-        first, last = offset_of(run[0]), offset_of(run[-1])
-        unbroken = last - first + 1 == len(run)
-        self._offsets.append(np.arange(first, last + 1) if unbroken else np.array(list(map(Message.offset, run))))
-        self._arrivals.append(np.fromiter(map(itemgetter(1), map(Message.timestamp, run)), np.int64, len(run)))
-        if self._with_origin:
-            self._origins += map(self._origin, run)
-        sample = found[:: max(1, len(found) // 50)]
-        self.size += sum(map(len, sample)) * len(found) // len(sample)
-
-    def messages(self, wall: int) -> Messages:
-        arrivals = np.concatenate(self._arrivals)
-        arrivals[arrivals < 0] = wall  # the record has no time
-        origin = msgspec.json.encode(self._place._asdict()).decode()
-        about = pl.DataFrame({OFFSET: self.offsets, ARRIVAL: arrivals}).with_columns(pl.lit(origin).alias(ORIGIN))
-        if self._with_origin:
-            about = about.hstack([values.column(self._origins, ORIGIN_FIELDS.name)])
-        return Messages(pl.Series(self.values, dtype=pl.Binary), about)
-
-    def _origin(self, message: Message) -> dict[str, Any]:
-        headers = {name: _text(value) for name, value in dict(message.headers() or ()).items()}
-        origin = {**self._place._asdict(), "offset": message.offset(), "key": _text(message.key()), "headers": headers}
-        if FILE_HEADER in headers:
-            line = headers.pop(LINE_HEADER, None) or ""
-            origin |= {"file": headers.pop(FILE_HEADER), "line": int(line[:18]) if line.isdecimal() else None}
-        return origin
+def messages_of(place: Place, run: Run, wall: int, with_origin: bool) -> Messages:
+    """Tombstones are left out, and a record without a time gets `wall`."""
+    origin = pl.Series([msgspec.json.encode(place._asdict()).decode()]).new_from_index(0, len(run))
+    about = pl.DataFrame({OFFSET: run.offsets, ARRIVAL: np.where(run.times < 0, wall, run.times), ORIGIN: origin})
+    if with_origin:
+        fields = zip(run.offsets.tolist(), run.keys.to_list(), run.headers, strict=True)
+        about = about.hstack([values.column([_origin(place, *each) for each in fields], ORIGIN_FIELDS.name)])
+    if run.values.has_nulls():
+        return Messages(run.values.drop_nulls(), about.filter(run.values.is_not_null()))
+    return Messages(run.values, about)
 
 
-def _text(value: bytes | str | None) -> str | None:
-    return value.decode(errors="backslashreplace") if isinstance(value, bytes) else value
+def _origin(place: Place, offset: int, key: bytes | None, raw_headers: dict[bytes, bytes | None]) -> dict[str, Any]:
+    headers = {_text(name): _text(value) for name, value in raw_headers.items()}
+    origin = {**place._asdict(), "offset": offset, "key": _text(key), "headers": headers}
+    if FILE_HEADER in headers:
+        line = headers.pop(LINE_HEADER, None) or ""
+        origin |= {"file": headers.pop(FILE_HEADER), "line": int(line[:18]) if line.isdecimal() else None}
+    return origin
+
+
+def _text(value: bytes | None) -> str | None:
+    return None if value is None else value.decode(errors="backslashreplace")

@@ -1,47 +1,42 @@
 """Reads committed messages from chosen partitions and offsets, in runs of one partition. It joins no group."""
 
+import asyncio
 import logging
+import selectors
 import time
-from collections.abc import Iterable, Iterator, Mapping
+from collections import Counter
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from concurrent.futures import CancelledError
-from itertools import groupby
 from threading import Event
 from typing import Self
 
-from confluent_kafka import KafkaError, Message, TopicPartition
+import polars as pl
 
-from streams.broker.clients import reason_of
-from streams.broker.cluster import REFUSALS, Cluster, Place
-from streams.events.errors import Failure, Outage
+from streams.broker.cluster import Cluster, Place
+from streams.broker.fetching.batches import Inflater, RecordBatch
+from streams.broker.fetching.brokers import SILENCE
+from streams.broker.fetching.fetcher import Buffer, Fetcher
+from streams.broker.fetching.records import NOTHING, Run, read_records
+from streams.events.errors import Failure
 
 log = logging.getLogger(__name__)
 
-CHUNK = 1000  # messages a read: few enough to stay in the processor's cache
-SILENCE = 10  # seconds
-OPTIONS = {
-    "enable.partition.eof": True,
-    "auto.offset.reset": "error",
-    "fetch.queue.backoff.ms": 5,
-    "fetch.error.backoff.ms": 100,
-    # Messages swell in memory, so what is fetched ahead must not grow with the number of partitions.
-    "fetch.max.bytes": 4 * 2**20,
-    "queued.max.messages.kbytes": 12 * 1024,
-}
-Run = tuple[Place, list[Message]]
-
-
-def offset_of(message: Message) -> int:
-    return message.offset() or 0
-
-
-def _place_of(message: Message) -> tuple[str | None, int | None]:
-    return message.topic(), message.partition()
+RUN_BYTES, LANE_BYTES = 6 * 2**20, 12 * 2**20
+"""About the most that one poll unpacks of a partition, and of a lane."""
+LEAST_RECORD = 128
+"""A record counts as at least this many bytes, for the row that it becomes."""
+ROUND_TRIP = 0.02
+"""Seconds for which a trickle from one broker waits for that from the others, so that they make one checkpoint."""
 
 
 class Reader:
+    """It fetches on an event loop of its own, which runs only inside `poll`."""
+
     def __init__(self, cluster: Cluster, longest_wait: int = 10) -> None:
         """The broker may hold a fetch for `longest_wait` milliseconds when it has nothing."""
-        self._consumer = cluster.clients.consumer(OPTIONS | {"fetch.wait.max.ms": longest_wait})
+        self._fetcher, self._inflater = Fetcher(cluster.clients, longest_wait), Inflater()
+        self._sockets = selectors.DefaultSelector()
+        self._runner = asyncio.Runner(loop_factory=lambda: asyncio.SelectorEventLoop(self._sockets))
         self.positions: dict[Place, int] = {}
         """The next offset of each partition being read. It also passes markers and holes at a partition's end."""
 
@@ -52,41 +47,39 @@ class Reader:
         self.close()
 
     def close(self) -> None:
-        self._consumer.close()
+        if self._sockets.get_map() is not None:
+            self._runner.run(self._fetcher.close())
+            self._runner.close()
 
-    def add(self, offsets: Mapping[Place, int]) -> None:
-        if offsets:
-            self._consumer.incremental_assign([TopicPartition(*place, offset) for place, offset in offsets.items()])
-            self.positions.update(offsets)
+    def add(self, offsets: Mapping[Place, int], lane: str = "") -> None:
+        self.positions.update(offsets)
+        self._fetcher.buffers.update({place: Buffer(place, lane, offset) for place, offset in offsets.items()})
 
     def remove(self, places: Iterable[Place]) -> None:
-        if leaving := [TopicPartition(*place) for place in list(places) if self.positions.pop(place, None) is not None]:
-            self._consumer.incremental_unassign(leaving)
+        for place in self.positions.keys() & set(places):
+            del self.positions[place], self._fetcher.buffers[place]
 
     def backlog(self, place: Place) -> int:
         """The messages left in a partition, as of its last fetch."""
-        _, end = self._consumer.get_watermark_offsets(TopicPartition(*place), cached=True)
-        return max(0, end - self.positions[place])
+        return max(0, self._fetcher.buffers[place].end - self.positions[place])
 
-    def poll(self, wait: float) -> list[Run]:
+    def poll(self, wait: float, paused: Collection[Place] = ()) -> list[tuple[Place, Run]]:
         """Waits for a first message, then takes what is there. A run is empty where only the position has moved.
 
         Raises `Outage` when an offset is no longer in its topic.
         """
-        before = self._delivered()
-        messages = self._consumer.consume(CHUNK, 0)
-        if not messages and wait > 0 and (messages := self._consumer.consume(1, wait)):
-            messages += self._consumer.consume(CHUNK, 0)
-        if not messages:
-            return []
-        # Asking each message for its partition costs as much as decoding a field.
-        moved = [place for place, offset in self._delivered().items() if offset != before[place]]
-        if moved == [_place_of(messages[0])] and not any(map(Message.error, messages)):
-            self.positions[moved[0]] = offset_of(messages[-1]) + 1
-            return [(moved[0], messages)]
-        return list(self._runs(messages))
+        self._runner.run(self._fetch(wait, paused))
+        unpacked, runs = Counter[str](), []
+        for buffer in self._ready(paused):
+            if unpacked[buffer.lane] < LANE_BYTES:
+                run, size = self._take(buffer)
+                unpacked[buffer.lane] += size
+                runs.append((buffer.place, run))
+        return runs
 
-    def until(self, ends: Mapping[Place, int], given_up: Event | None = None, warn: bool = True) -> Iterator[Run]:
+    def until(
+        self, ends: Mapping[Place, int], given_up: Event | None = None, warn: bool = True
+    ) -> Iterator[tuple[Place, Run]]:
         """Reads each partition up to its end offset, and then stops reading it."""
         heard = time.monotonic()
         while True:
@@ -96,31 +89,44 @@ class Reader:
             if given_up and given_up.is_set():
                 raise CancelledError
             for place, run in self.poll(0.1):
-                heard, passed = time.monotonic(), run and offset_of(run[-1]) >= ends[place]
-                yield place, [message for message in run if offset_of(message) < ends[place]] if passed else run
+                heard = time.monotonic()
+                yield place, run.between(0, ends[place])
             if warn and time.monotonic() - heard > SILENCE:
                 topic, heard = next(iter(self.positions)).topic, time.monotonic()
                 log.warning("Kafka: %s is out of reach, or a transaction on it is still open; waiting", topic)
 
-    def _delivered(self) -> dict[Place, int]:
-        found = self._consumer.position([TopicPartition(*place) for place in self.positions])
-        return {place: at.offset for place, at in zip(self.positions, found, strict=True)}
+    async def _fetch(self, wait: float, paused: Collection[Place]) -> None:
+        fetcher, deadline = self._fetcher, time.monotonic() + wait
+        while True:
+            if prompt := fetcher.request(paused):
+                await asyncio.wait(prompt, timeout=ROUND_TRIP)
+            elif not self._ready(paused):
+                requests = fetcher.requests.values() or [asyncio.Future[None]()]
+                await asyncio.wait(requests, timeout=deadline - time.monotonic(), return_when=asyncio.FIRST_COMPLETED)
+            if self._ready(paused) or time.monotonic() >= deadline:
+                break
+        while self._sockets.select(0):  # a long answer takes many turns of the loop
+            await asyncio.sleep(0)
+        fetcher.request(paused, only_backlog=True)  # for the broker to work on while the caller does
+        await asyncio.sleep(0)
 
-    def _runs(self, messages: list[Message]) -> Iterator[Run]:
-        for where, group in groupby(messages, _place_of):
-            place, run = Place(where[0] or "", where[1] or 0), list(group)
-            errors = list(filter(Message.error, run))
-            ends = [offset_of(message) for message in errors if self._is_end(message)]
-            if errors:
-                run = [message for message in run if not message.error()]
-            if place in self.positions:
-                self.positions[place] = max([self.positions[place], *ends, *(offset_of(last) + 1 for last in run[-1:])])
-                yield place, run
+    def _ready(self, paused: Collection[Place]) -> list[Buffer]:
+        buffers = self._fetcher.buffers.items()
+        return [buffer for place, buffer in buffers if place not in paused and self.positions[place] < buffer.fetched]
 
-    def _is_end(self, message: Message) -> bool:
-        error = message.error()
-        assert error
-        if error.code() == KafkaError._PARTITION_EOF:
-            return True
-        reason = f"Kafka: reading {message.topic()}: {reason_of(error)}"
-        raise Failure(reason) if error.code() in REFUSALS else Outage(reason)
+    def _take(self, buffer: Buffer) -> tuple[Run, int]:
+        place, first = buffer.place, self.positions[buffer.place]
+        batches: list[RecordBatch] = []
+        payloads, size = [], 0
+        try:
+            while buffer.batches and size < RUN_BYTES:
+                batches.append(batch := buffer.batches.popleft())
+                payloads.append(self._inflater.inflate(batch))
+                buffer.size -= len(batch.payload)
+                size += max(len(payloads[-1]), LEAST_RECORD * batch.records)
+            run = read_records(batches, payloads) if batches else NOTHING
+        except (ValueError, pl.exceptions.PolarsError) as error:
+            raise Failure(f"Kafka: reading {place.topic}, partition {place.partition}: {error}") from None
+        self.positions[place] = end = batches[-1].next_offset if buffer.batches else buffer.fetched
+        self._fetcher.buffers[place] = self._fetcher.buffers.pop(place)  # the others go first next time
+        return run.between(first, end), size

@@ -59,7 +59,7 @@ def latest_progress(cluster: Cluster, changelogs: Collection[Place]) -> dict[Pla
                 firsts = {place: max(starts[place], end - stretch) for place, end in ends.items()}
                 reader.add(firsts)
                 for place, run in reader.until(ends, given_up, warn=False):
-                    found.update((place, message.value()) for message in run if message.key() == PROGRESS)
+                    found.update((place, message.value) for message in run if message.key == PROGRESS)
                 ends, stretch = firsts, stretch * GROWTH
     except CancelledError:
         raise Outage(f"Kafka at {cluster.clients.brokers}: the pipeline's changelogs are out of reach") from None

@@ -40,7 +40,7 @@ def tail(
             print(f"watching {topic}", file=sys.stderr)
         ends = dict.fromkeys(reader.positions, END) if follow else cluster.ends(reader.positions)
         for _, run in reader.until(ends, warn=not follow):
-            sys.stdout.buffer.writelines((message.value() or b"null") + b"\n" for message in run)
+            sys.stdout.buffer.writelines((message.value or b"null") + b"\n" for message in run)
             sys.stdout.flush()
 
 

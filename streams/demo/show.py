@@ -69,7 +69,7 @@ def _watch(console: Console, cluster: Cluster, folder: File, check_worker: Calla
                 send_second(publisher, first + sent)
                 sent += 1
             for place, run in reader.poll(0.05):
-                for event in (msgspec.json.decode(message.value() or b"") for message in run):
+                for event in (msgspec.json.decode(message.value or b"") for message in run):
                     if place.topic == "alerts":
                         alerts += 1
                         console.print(_alert_line(event))

@@ -8,8 +8,8 @@ import numpy as np
 
 from streams.broker.cluster import Cluster, Place
 from streams.broker.layout import Entry
-from streams.broker.messages import Gathering
-from streams.broker.reader import Reader, offset_of
+from streams.broker.messages import messages_of
+from streams.broker.reader import Reader
 from streams.dlq.letters import Letter
 from streams.events.batch import ARRIVAL, OFFSET
 from streams.events.paths import ORIGIN_FIELDS
@@ -50,12 +50,9 @@ def fetch_originals(cluster: Cluster, layout: Mapping[str, Entry], letters: Iter
 
 
 def _read(reader: Reader, place: Place, offsets: list[int]) -> Iterator[tuple[int, Original]]:
-    gathering, wanted = Gathering(place, with_origin=True), set(offsets)
     for stretch in np.split(offsets, np.flatnonzero(np.diff(offsets) > WORTH_SEEKING) + 1) if offsets else ():
         reader.add({place: int(stretch[0])})
         for _, run in reader.until({place: int(stretch[-1]) + 1}):
-            gathering.add([message for message in run if offset_of(message) in wanted])
-    if gathering.values:
-        values, about = gathering.messages(system_time())
-        for value, (offset, *rest) in zip(values, about[OFFSET, ARRIVAL, ORIGIN_FIELDS.name].rows(), strict=True):
-            yield offset, Original(value, *rest)
+            values, about = messages_of(place, run[np.flatnonzero(np.isin(run.offsets, stretch))], system_time(), True)
+            for value, (offset, *rest) in zip(values, about[OFFSET, ARRIVAL, ORIGIN_FIELDS.name].rows(), strict=True):
+                yield offset, Original(value, *rest)

@@ -3,11 +3,11 @@
 from collections.abc import Collection, Iterator
 
 import msgspec
-from confluent_kafka import Message
 
 from streams.broker.cluster import Cluster, Place
+from streams.broker.fetching.records import Message
 from streams.broker.layout import read_layout
-from streams.broker.reader import Reader, offset_of
+from streams.broker.reader import Reader
 from streams.dlq.letters import Letter, read_letter
 from streams.events.errors import Failure
 from streams.flow.router import Records
@@ -41,13 +41,13 @@ class LetterTopic:
         self._prefix = cluster.topic_ids(topics)[topics[0]].encode() if self._ends else b""
         self._marks: dict[bytes | None, bytes | None] = {}
         for _, message in self._messages(cluster.ends(cluster.places(self._marks_topic))):
-            self._marks[message.key()] = message.value()
+            self._marks[message.key] = message.value
 
     def __iter__(self) -> Iterator[Letter]:
         for (_, partition), message in self._messages(self._ends):
-            offset = offset_of(message)
-            if letter := read_letter(f"{partition}-{offset}" if partition else str(offset), message.value()):
-                letter.written = message.timestamp()[1]
+            offset = message.offset
+            if letter := read_letter(f"{partition}-{offset}" if partition else str(offset), message.value):
+                letter.written = message.time
                 self._find_state(letter, partition, offset)
                 yield letter
 

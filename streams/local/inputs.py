@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from streams.broker.cluster import Cluster, Place, patiently
 from streams.broker.layout import start_offsets
-from streams.broker.messages import Gathering
+from streams.broker.messages import messages_of
 from streams.broker.reader import Reader
 from streams.events.batch import Batch
 from streams.events.errors import Failure
@@ -13,8 +13,6 @@ from streams.flow.source_task import SourceTask
 from streams.local.files import file_events
 from streams.local.runner import Runner
 from streams.pipeline.graph import Pipeline
-
-BATCH_ROWS, BATCH_BYTES = 50_000, 16 * 2**20
 
 
 @dataclass
@@ -57,30 +55,16 @@ class Stretch:
 
     def feed(self, runner: Runner) -> None:
         tasks = {Place(task.node.topic, task.partition): task for task in runner.sources.values()}
-        gathered: dict[Place, Gathering] = {}
-        rows = 0
         with Reader(self._cluster) as reader:
             reader.add(self._starts)
+            unfinished = set(tasks)
             for place, run in reader.until(self._ends):
                 task = tasks[place]
-                if place not in gathered:
-                    gathered[place] = Gathering(place, task.node.source.reads_origin(task.paths))
-                gathered[place].add(run)
-                rows += len(run)
-                if rows >= BATCH_ROWS or sum(part.size for part in gathered.values()) >= BATCH_BYTES:
-                    self._deliver(runner, tasks, gathered, ended=tasks.keys() - reader.positions.keys())
-                    rows = 0
-        self._deliver(runner, tasks, gathered, ended=set())
-
-    def _deliver(
-        self, runner: Runner, tasks: dict[Place, SourceTask], gathered: dict[Place, Gathering], ended: set[Place]
-    ) -> None:
-        for place, gathering in gathered.items():
-            tasks[place].receive(gathering.messages(runner.host.wall()), 0)
-        gathered.clear()
-        runner.settle(wait_for_sinks=False)
-        for place in ended:
-            tasks[place].finish()
+                task.receive(messages_of(place, run, runner.host.wall(), task.node.source.reads_origin(task.paths)), 0)
+                runner.settle(wait_for_sinks=False)
+                for ended in unfinished - reader.positions.keys():
+                    unfinished.remove(ended)
+                    tasks[ended].finish()
 
     def _find(self, pipeline: Pipeline, since: int | None, until: int | None) -> None:
         for name, node in pipeline.sources.items():

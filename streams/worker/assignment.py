@@ -5,7 +5,8 @@ from collections.abc import Callable, Mapping
 from typing import NamedTuple
 
 from streams.broker.cluster import Place
-from streams.broker.messages import Gathering
+from streams.broker.fetching.records import Run
+from streams.broker.messages import messages_of
 from streams.broker.reader import Reader
 from streams.flow.sink_task import SinkTask
 from streams.flow.source_task import SourceTask
@@ -17,7 +18,6 @@ from streams.worker.lookout import Survey
 from streams.worker.takeover import Holding
 from streams.worker.transactions import Checkpoint
 
-READ_MESSAGES, READ_BYTES, READ_SECONDS = 64_000, 12 * 2**20, 0.1
 MARKERS_SECONDS = 0.002
 """A transaction shows on its partitions one by one. Waiting for the rest saves a checkpoint."""
 BACKLOG = 2000
@@ -32,7 +32,7 @@ class Delivery(NamedTuple):
     """What an agent is handed: the messages read from one partition."""
 
     place: Place
-    gathering: Gathering
+    run: Run
     next_offset: int
 
 
@@ -43,43 +43,48 @@ class Assignment:
         self.committed: dict[Place, int] = {}
         self.survey: Survey | None = None
         self._checkpointed = host.wall()
-        self._unread = {place: holding.offset for place, holding in holdings.items()}
-        self._gathered: dict[Place, Gathering] = {}
+        for place, holding in holdings.items():
+            reader.add({place: holding.offset}, lane="sources" if isinstance(holding.node, SourceNode) else "queues")
         self._sources_due = 0.0
         self._origins = {place for place, task in self._sources() if task.node.source.reads_origin(task.paths)}
 
     @property
     def behind(self) -> bool:
-        reading = (place for place, _ in self._sources() if place in self._reader.positions)
-        return sum(map(self._reader.backlog, reading)) > BACKLOG
+        return sum(self._reader.backlog(place) for place, _ in self._sources()) > BACKLOG
 
     def read(self, wait: float) -> list[Delivery]:
-        """A trickle from the sources is gathered for `commit_interval`; rows further down the pipeline never wait."""
-        self._pause_and_resume()
-        deadline = time.monotonic() + wait
-        while True:
-            held = any(gathering.values for gathering in self._gathered.values())
-            self._gather(max(0.0, (min(deadline, self._sources_due) if held else deadline) - time.monotonic()))
-            if (ready := self._ready()) or time.monotonic() >= deadline:
-                return [Delivery(place, self._gathered.pop(place), self._unread[place]) for place in ready]
+        """A trickle from the sources gathers in Kafka for `commit_interval`; rows further down never wait."""
+        sources, behind = {place for place, _ in self._sources()}, self.behind
+        paused = {place for place, task in self.tasks.items() if task.full}
+        if self.survey and self.survey.shuffle_lag > SHUFFLE_LAG:
+            paused |= sources
+        elif (early := self._sources_due - time.monotonic()) > 0 and not behind:
+            paused, wait = paused | sources, min(wait, early)
+        deliveries = self._poll(wait, paused)
+        if any(run and place in sources for place, run, _ in deliveries):
+            self._sources_due = time.monotonic() + self._host.pipeline.settings.commit_interval / 1000
+        if any(run and place not in sources for place, run, _ in deliveries) and not behind:
+            time.sleep(MARKERS_SECONDS)
+            deliveries += self._poll(0, paused | sources)
+        return deliveries
 
     def receive(self, delivery: Delivery) -> None:
-        place, gathering, next_offset = delivery
+        place, run, next_offset = delivery
         match task := self.tasks[place]:
             case SourceTask():
-                if gathering.tombstones:
-                    task.report_of(task.node.name).count("tombstones", gathering.tombstones)
-                task.receive(gathering.messages(self._host.wall()), next_offset)
+                if tombstones := run.values.null_count():
+                    task.report_of(task.node.name).count("tombstones", tombstones)
+                task.receive(messages_of(place, run, self._host.wall(), place in self._origins), next_offset)
             case StepTask() | SinkTask():
-                task.receive(gathering.values, gathering.offsets.tolist(), next_offset)
+                task.receive(run.values.to_list(), run.offsets.tolist(), next_offset)
 
     def beat(self, survey: Survey) -> None:
         self.survey = survey
         for place, task in self._sources():
             # A new partition holds the steps' clocks from now on, though nobody reads it until the next rebalance.
             task.partitions = max(task.partitions, survey.partitions.get(place.topic, 0))
-            task.heard |= place in self._gathered
-            task.beat(caught_up=self._unread[place] >= survey.ends[place])
+            keeps_up = task.heard and not self._reader.backlog(place)  # a trickle is always a little behind the end
+            task.beat(caught_up=keeps_up or self._reader.positions[place] >= survey.ends[place])
 
     def checkpoint(self) -> Checkpoint:
         self._checkpointed = self._host.wall()
@@ -107,43 +112,8 @@ class Assignment:
     def _sources(self) -> list[tuple[Place, SourceTask]]:
         return [(place, task) for place, task in self.tasks.items() if isinstance(task, SourceTask)]
 
-    def _gather(self, wait: float) -> None:
-        runs = self._reader.poll(wait)
-        if any(run and not isinstance(self.tasks[place], SourceTask) for place, run in runs) and not self.behind:
-            time.sleep(MARKERS_SECONDS)
-        deadline = time.monotonic() + READ_SECONDS
-        while runs:
-            for place, run in runs:
-                if place not in self._gathered:
-                    self._gathered[place] = Gathering(place, place in self._origins)
-                self._gathered[place].add(run)
-                self._unread[place] = self._reader.positions[place]
-            if self._has_enough() or time.monotonic() > deadline:
-                return
-            runs = self._reader.poll(0) or (self._reader.poll(0.02) if self.behind else [])
-
-    def _has_enough(self) -> bool:
-        gathered = self._gathered.values()
-        return (
-            sum(len(part.values) for part in gathered) >= READ_MESSAGES
-            or sum(part.size for part in gathered) >= READ_BYTES
-        )
-
-    def _ready(self) -> list[Place]:
-        events = {place for place, _ in self._sources() if place in self._gathered and self._gathered[place].values}
-        if events and (time.monotonic() >= self._sources_due or self._has_enough() or self.behind):
-            self._sources_due = time.monotonic() + self._host.pipeline.settings.commit_interval / 1000
-            return list(self._gathered)
-        return [place for place in self._gathered if place not in events]
-
-    def _pause_and_resume(self) -> None:
-        congested = self.survey is not None and self.survey.shuffle_lag > SHUFFLE_LAG
-        paused = {
-            place for place, task in self.tasks.items() if task.full or (congested and isinstance(task, SourceTask))
-        }
-        self._reader.remove(paused)
-        resumed = self.tasks.keys() - paused - self._reader.positions.keys()
-        self._reader.add({place: self._unread[place] for place in resumed})
+    def _poll(self, wait: float, paused: set[Place]) -> list[Delivery]:
+        return [Delivery(place, run, self._reader.positions[place]) for place, run in self._reader.poll(wait, paused)]
 
     def _open(self, place: Place, holding: Holding, open_store: OpenStore) -> SourceTask | StepTask | SinkTask:
         node, store = holding.node, open_store(holding.node, place.partition)

@@ -130,6 +130,7 @@ class Driver:
         self._generation = None
         self._start_over()
         self._membership.leave()
+        self._reader.close()
 
     def _start_over(self) -> None:
         self._given_up.set()

@@ -7,7 +7,7 @@ from threading import Event
 import msgspec
 
 from streams.broker.cluster import Cluster, Place
-from streams.broker.reader import Reader, offset_of
+from streams.broker.reader import Reader
 from streams.broker.topics import TOMBSTONE_LIFE
 from streams.events.errors import Failure, Outage
 from streams.flow.task import system_time
@@ -55,8 +55,8 @@ def restore(cluster: Cluster, disk: Disk, changelogs: Sequence[Place], given_up:
             reader.add(behind)
             for place, run in reader.until(ends, given_up):
                 if run:
-                    marks[place].offset = offset_of(run[-1]) + 1
-                    changes = [(message.key() or b"", message.value()) for message in run]
+                    marks[place].offset = int(run.offsets[-1]) + 1
+                    changes = zip(run.keys.fill_null(b"").to_list(), run.values.to_list(), strict=True)
                     disk.write(Store.prefix(*place), [*changes, marks[place].change()])
     for place, mark in marks.items():
         mark.offset, mark.synced = ends[place], began

@@ -1,9 +1,15 @@
 """Logins and outages, on a broker of these tests' own."""
 
 import json
+import time
+from base64 import b64encode, urlsafe_b64encode
+from contextlib import contextmanager
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from threading import Thread
 
 import pytest
 
+from streams.pipeline.model import BrokerSettings
 from tests.services import Kafka
 from tests.worker.counting import PIPELINE, assert_exact, events
 from tests.worker.harness import Deployment, eventually
@@ -16,6 +22,42 @@ def deploy(kafka, name, folder, options, **settings):
     settings |= {"brokers": options.pop("bootstrap.servers"), "options": options}
     text = PIPELINE.replace('{brokers: "${BROKERS}"}', json.dumps(settings))
     return Deployment(kafka.address, name, folder).write(text, partitions=2)
+
+
+class Tokens(BaseHTTPRequestHandler):
+    def do_POST(self):
+        form = self.rfile.read(int(self.headers["content-length"]))
+        is_known = self.headers["authorization"] == "Basic " + b64encode(b"worker:secret").decode()
+        parts = [{"alg": "none"}, {"sub": "worker", "iat": int(time.time()) - 1, "exp": int(time.time()) + 3600}]
+        token = "".join(urlsafe_b64encode(json.dumps(part).encode()).decode().rstrip("=") + "." for part in parts)
+        self.send_response(200)
+        self.end_headers()
+        if is_known and form == b"grant_type=client_credentials&scope=kafka":
+            self.wfile.write(json.dumps({"access_token": token}).encode())
+
+
+@contextmanager
+def token_endpoint():
+    with ThreadingHTTPServer(("127.0.0.1", 0), Tokens) as server:
+        Thread(target=server.serve_forever, daemon=True).start()
+        options = {"method": "oidc", "client.id": "worker", "client.secret": "secret", "scope": "kafka"}
+        options["token.endpoint.url"] = f"http://127.0.0.1:{server.server_port}/token"
+        yield {f"sasl.oauthbearer.{name}": value for name, value in options.items()}
+        server.shutdown()
+
+
+@pytest.mark.parametrize(
+    ("options", "reason"),
+    [
+        ({"ssl.keystore.location": "client.p12"}, "openssl pkcs12"),
+        ({"security.protocol": "sasl_ssl"}, "sasl.mechanism must be one of"),
+        ({"security.protocol": "SASL_SSL", "sasl.mechanism": "GSSAPI"}, "sasl.mechanism must be one of"),
+        ({"security.protocol": "SASL_SSL", "sasl.mechanisms": "OAUTHBEARER"}, "needs sasl.oauthbearer.client.id"),
+    ],
+)
+def test_a_login_that_cannot_work_is_refused_at_load(options, reason):
+    with pytest.raises(ValueError, match=reason):
+        BrokerSettings(options=options)
 
 
 @pytest.fixture
@@ -39,6 +81,12 @@ def test_logins_work_a_refusal_is_one_line_and_an_outage_is_waited_for(secure, s
     ]
     for protocol, mechanism in [("SSL", ""), ("SASL_SSL", "PLAIN"), ("SASL_PLAINTEXT", "SCRAM-SHA-256")]:
         deployment = deployed(protocol, secure.client_options(protocol, mechanism)).send("events", events(range(20)))
+        hand = start(of=deployment)
+        assert_exact(deployment, range(20), hand.until)
+        hand.stop()
+    with token_endpoint() as oauth:
+        options = secure.client_options("SASL_SSL", "OAUTHBEARER") | oauth
+        deployment = deployed("oauth", options).send("events", events(range(20)))
         hand = start(of=deployment)
         assert_exact(deployment, range(20), hand.until)
         hand.stop()

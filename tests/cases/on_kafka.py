@@ -134,8 +134,8 @@ class OnKafka:
         places = self.cluster.places(topic)
         self._reader.add(dict.fromkeys(places, 0))
         messages = [message for _, run in self._reader.until(self.cluster.ends(places)) for message in run]
-        messages.sort(key=lambda message: message.timestamp()[1])
-        return [json.loads(m.value()) if m.value() else {"_id": m.key().decode(), "_deleted": True} for m in messages]
+        messages.sort(key=lambda message: message.time)
+        return [json.loads(m.value) if m.value else {"_id": m.key.decode(), "_deleted": True} for m in messages]
 
 
 def _tap(output):

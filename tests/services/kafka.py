@@ -60,6 +60,9 @@ class Kafka(Server):
         options = {"bootstrap.servers": self._bootstrap(protocol), "security.protocol": protocol}
         if "SSL" in protocol:
             options["ssl.ca.location"] = str(self.certificates.ca)
+        if protocol == "SSL":
+            options["ssl.certificate.location"] = str(self.certificates.certificate)
+            options["ssl.key.pem"] = self.certificates.key.read_text()
         if "SASL" in protocol:
             options |= {"sasl.mechanism": mechanism, "sasl.username": self.username, "sasl.password": self.password}
         return options
@@ -150,12 +153,15 @@ class Kafka(Server):
         logins = {
             "PLAIN": f'{package}.plain.PlainLoginModule required user_{self.username}="{self.password}";',
             **dict.fromkeys(SCRAM, f"{package}.scram.ScramLoginModule required;"),
+            # It takes any token that is well formed, unsigned and not expired.
+            "OAUTHBEARER": f'{package}.oauthbearer.OAuthBearerLoginModule required unsecuredLoginStringClaim_sub="_";',
         }
         return {
             "ssl.keystore.type": "PEM",
             "ssl.keystore.location": keystore,
             "ssl.truststore.type": "PEM",
             "ssl.truststore.location": self.certificates.ca,
+            "listener.name.ssl.ssl.client.auth": "required",
             "sasl.enabled.mechanisms": ",".join(logins),
             **{
                 f"listener.name.{listener}.{mechanism.lower()}.sasl.jaas.config": login

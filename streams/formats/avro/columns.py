@@ -9,7 +9,8 @@ from streams.events import values
 from streams.events.fields import Parts
 from streams.events.paths import Path, spellings
 from streams.formats.avro.scalars import nulls, scalar_text
-from streams.formats.avro.walk import Found, Numbers, Walk
+from streams.formats.avro.walk import Found, Walk
+from streams.formats.varints import Numbers
 
 
 class Columns:

@@ -12,9 +12,10 @@ from streams.events.report import Report
 from streams.formats.avro.columns import Columns, placed
 from streams.formats.avro.registry import Registry
 from streams.formats.avro.schema import SINGLE_OBJECT, Schema, Type
-from streams.formats.avro.walk import Found, Numbers, Walk
+from streams.formats.avro.walk import Found, Walk
 from streams.formats.contract import Format, Messages
 from streams.formats.limits import MAX_BYTES, TOO_LARGE
+from streams.formats.varints import Numbers
 
 CONFLUENT_HEADER = 5
 

@@ -1,15 +1,14 @@
 """Finds the values in Avro's binary encoding, stepping through all the messages of a batch together."""
 
 from collections.abc import Sequence
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from streams.formats.avro.schema import Type
 from streams.formats.limits import MAX_DEPTH, MAX_VALUES, TOO_DEEP, TOO_MANY
-
-Numbers: TypeAlias = NDArray[np.int64]
+from streams.formats.varints import Numbers, read_varints
 
 WIDTHS = {"null": 0, "boolean": 1, "float": 4, "double": 8}
 STRING = Type("string")
@@ -91,19 +90,9 @@ class Walk:
                 return Found(type, rows, at, at + WIDTHS.get(type.kind, type.size))
 
     def _longs(self, rows: Numbers, at: Numbers) -> tuple[Numbers, Numbers]:
-        """Seven bits a byte, lowest first, for as long as a byte's top bit is set; then zigzag."""
-        byte = self.data.take(at, mode="clip")
-        bits, going, end = (byte & 0x7F).astype(np.uint64), byte > 0x7F, at + 1
-        for shift in range(7, 70, 7):
-            if not going.any():
-                break
-            byte = self.data.take(end, mode="clip") * going
-            bits |= (byte & 0x7F).astype(np.uint64) << np.uint64(shift)
-            end += going
-            going = byte > 0x7F
-        else:
-            self.reject(rows[byte > 1], "a number is longer than 64 bits")
-        return (bits >> np.uint64(1)).view(np.int64) ^ -(bits.view(np.int64) & 1), end
+        numbers, end, too_long = read_varints(self.data, at)
+        self.reject(rows[too_long], "a number is longer than 64 bits")
+        return numbers, end
 
     def _below(self, limit: int, rows: Numbers, at: Numbers, reason: str) -> tuple[Numbers, Numbers]:
         numbers, end = self._longs(rows, at)

@@ -1,0 +1,98 @@
+"""Connections to the brokers, and which of them leads each partition."""
+
+import asyncio
+import logging
+import re
+import ssl
+import time
+from collections import deque
+from collections.abc import Collection
+from typing import Any, NamedTuple
+
+from aiokafka import errors
+from aiokafka.conn import AIOKafkaConnection, collect_hosts, create_conn
+from aiokafka.protocol.metadata import MetadataRequest
+
+from streams.broker.clients import Clients
+from streams.broker.cluster import REFUSALS, TIMEOUT, Place
+from streams.broker.fetching.login import login_arguments
+from streams.events.errors import Failure, Outage
+
+log = logging.getLogger(__name__)
+logging.getLogger("aiokafka").setLevel(logging.ERROR)
+
+BACKOFF, LONGEST_ANSWER, SILENCE = 0.1, 60, 10  # seconds
+REFUSED_LOGIN = (errors.SaslAuthenticationFailed, errors.UnsupportedSaslMechanismError, ssl.SSLCertVerificationError)
+UNKNOWN_TOPIC = errors.UnknownTopicOrPartitionError.errno
+
+
+class Line(NamedTuple):
+    """A connection. A broker answers each one's requests in order, so what must not wait has its own."""
+
+    host: str
+    port: int
+    purpose: str
+
+
+class Brokers:
+    def __init__(self, clients: Clients) -> None:
+        self.leaders: dict[Place, tuple[str, int]] = {}
+        self._login = login_arguments(clients.options)
+        self._bootstrap = [(host, port) for host, port, _ in collect_hosts(re.sub(r"\w+://", "", clients.brokers))]
+        self._informants = deque(self._bootstrap)
+        self._known_topics: set[str] = set()
+        self._connections: dict[Line, AIOKafkaConnection] = {}
+        self._failing_since: dict[Line, float] = {}
+
+    async def ask(self, line: Line, request: Any, seconds: float = LONGEST_ANSWER) -> Any:
+        """The answer; or, after a pause, None if the broker is out of reach."""
+        try:
+            if line not in self._connections:
+                async with asyncio.timeout(2 * TIMEOUT):
+                    self._connections[line] = await create_conn(
+                        line.host, line.port, request_timeout_ms=1000 * LONGEST_ANSWER, **self._login
+                    )
+            async with asyncio.timeout(seconds):
+                answer = await self._connections[line].send(request)
+        except REFUSED_LOGIN as error:
+            raise Failure(f"Kafka at {line.host}:{line.port}: {error}") from None
+        except (OSError, errors.KafkaError) as error:
+            self._give_up(line, error)
+            await asyncio.sleep(BACKOFF)
+            return None
+        self._failing_since.pop(line, None)
+        return answer
+
+    async def find_leaders(self, topics: Collection[str]) -> None:
+        """Raises `Outage` for a topic that is gone. One that has never shown may only be new."""
+        request = MetadataRequest(list(topics), allow_auto_topic_creation=False)
+        answer = await self.ask(Line(*self._informants[0], "leaders"), request, TIMEOUT)
+        if not answer or not answer.brokers:
+            self._informants.rotate()
+            return
+        addresses = {number: (host, port) for number, host, port, *_ in answer.brokers}
+        self._informants = deque(dict.fromkeys([*self._informants, *addresses.values()]))
+        for code, topic, *_, partitions in answer.topics:
+            refuse(topic, code)
+            if code == UNKNOWN_TOPIC and topic in self._known_topics:
+                self._known_topics.remove(topic)
+                raise Outage(f"Kafka: reading {topic}: there is no such topic")
+            for _, partition, leader, *_ in partitions:
+                self._known_topics.add(topic)
+                if leader in addresses:
+                    self.leaders[Place(topic, partition)] = addresses[leader]
+
+    async def close(self) -> None:
+        await asyncio.gather(*(connection.close() for connection in self._connections.values()))
+
+    def _give_up(self, line: Line, error: Exception) -> None:
+        if connection := self._connections.pop(line, None):
+            connection.close()
+        if time.monotonic() - self._failing_since.setdefault(line, time.monotonic()) > SILENCE:
+            del self._failing_since[line]
+            log.warning("Kafka at %s:%d: %s; waiting", line.host, line.port, str(error) or "no answer")
+
+
+def refuse(topic: str, code: int) -> None:
+    if code in REFUSALS:
+        raise Failure(f"Kafka: reading {topic}: {errors.for_code(code).message}")

@@ -1,0 +1,92 @@
+"""Turns the pipeline's librdkafka properties for TLS and SASL into the arguments of an aiokafka connection."""
+
+import asyncio
+import ssl
+from collections.abc import Mapping
+from pathlib import Path
+from tempfile import NamedTemporaryFile
+from typing import Any
+from urllib.parse import urlencode
+
+import urllib3
+from aiokafka.abc import AbstractTokenProvider
+
+from streams.events.errors import Mistake
+
+TOKEN_SECONDS = 5
+
+
+def login_arguments(options: Mapping[str, str]) -> dict[str, Any]:
+    protocol = options.get("security.protocol", "PLAINTEXT").upper()
+    try:
+        context = _tls(options) if "SSL" in protocol else None
+    except OSError as error:
+        raise Mistake(f"kafka.options: the TLS certificates: {error}") from None
+    return {
+        "client_id": options.get("client.id", "streams"),
+        "security_protocol": protocol,
+        "ssl_context": context,
+        "sasl_mechanism": options.get("sasl.mechanism", options.get("sasl.mechanisms")),
+        "sasl_plain_username": options.get("sasl.username"),
+        "sasl_plain_password": options.get("sasl.password"),
+        "sasl_oauth_token_provider": _ClientCredentials(options),
+    }
+
+
+def _tls(options: Mapping[str, str]) -> ssl.SSLContext:
+    context = _trusting(options.get("ssl.ca.location"), options.get("ssl.ca.pem"))
+    verifies = options.get("enable.ssl.certificate.verification", "true").lower() not in ("false", "f", "0")
+    context.check_hostname = verifies and options.get("ssl.endpoint.identification.algorithm", "").lower() != "none"
+    context.verify_mode = ssl.CERT_REQUIRED if verifies else ssl.CERT_NONE
+    if "ssl.crl.location" in options:
+        context.load_verify_locations(options["ssl.crl.location"])
+        context.verify_flags |= ssl.VERIFY_CRL_CHECK_LEAF
+    if "ssl.cipher.suites" in options:
+        context.set_ciphers(options["ssl.cipher.suites"])
+    if own := _pem(options, "ssl.key") + _pem(options, "ssl.certificate"):
+        with NamedTemporaryFile(buffering=0) as file:  # Python loads keys only from files; this one is private
+            file.write(own)
+            context.load_cert_chain(file.name, password=options.get("ssl.key.password", ""))
+    return context
+
+
+def _trusting(location: str | None, pem: str | None) -> ssl.SSLContext:
+    """With neither, it trusts what the system does."""
+    location = None if location == "probe" else location
+    file, folder = (None, location) if location and Path(location).is_dir() else (location, None)
+    context = ssl.create_default_context(cafile=file, capath=folder, cadata=pem)
+    context.verify_flags &= ~ssl.VERIFY_X509_STRICT  # or later Pythons refuse private CAs that librdkafka takes
+    return context
+
+
+def _pem(options: Mapping[str, str], name: str) -> bytes:
+    location = options.get(f"{name}.location")
+    text = Path(location).read_bytes() if location else options.get(f"{name}.pem", "").encode()
+    return text and text + b"\n"
+
+
+class _ClientCredentials(AbstractTokenProvider):
+    """OAuth's grant for a program that has an id and a secret."""
+
+    def __init__(self, options: Mapping[str, str]) -> None:
+        self._options = {name.removeprefix("sasl.oauthbearer."): value for name, value in options.items()}
+
+    async def token(self) -> str:
+        return await asyncio.to_thread(self._ask)
+
+    def extensions(self) -> dict[str, str]:
+        pairs = (pair.partition("=") for pair in self._options.get("extensions", "").split(",") if pair)
+        return {name.strip(): value.strip() for name, _, value in pairs}
+
+    def _ask(self) -> str:
+        options = self._options
+        form = {"grant_type": "client_credentials"} | ({"scope": options["scope"]} if "scope" in options else {})
+        headers = urllib3.make_headers(basic_auth=f"{options['client.id']}:{options['client.secret']}")
+        headers["content-type"] = "application/x-www-form-urlencoded"
+        context = _trusting(options.get("https.ca.location"), options.get("https.ca.pem"))
+        try:
+            with urllib3.PoolManager(ssl_context=context, timeout=TOKEN_SECONDS, retries=False) as pool:
+                answer = pool.request("POST", options["token.endpoint.url"], body=urlencode(form), headers=headers)
+            return str(answer.json()["access_token"])
+        except (urllib3.exceptions.HTTPError, ValueError, KeyError):
+            raise ConnectionError("the OAuth endpoint gave no token") from None
