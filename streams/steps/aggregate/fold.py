@@ -50,17 +50,12 @@ class Folded(Formula):
         self, events: pl.DataFrame, states: list[bytes | None], accums: list[bytes | None]
     ) -> dict[int, str]:
         """Folds events into `states`, and notes each group's new state at its last row in `accums`."""
-        groups, rows = events[GROUP].to_list(), events[ROW].to_list()
-        last_rows = dict(zip(groups, rows, strict=True))
-        places = {group: at for at, group in enumerate(last_rows)}
-        folded, failures = self._fold.fold(
-            [states[group] for group in places],
-            list(map(places.__getitem__, groups)),
-            events[DOCUMENT].cast(pl.Binary).to_list(),
-        )
-        for (group, row), state in zip(last_rows.items(), folded, strict=True):
+        last_rows = events.group_by(GROUP).agg(pl.col(ROW).last()).sort(GROUP)
+        touched = [states[group] for group in last_rows[GROUP].to_list()]
+        folded, failures = self._fold.fold(touched, events[GROUP].rank("dense") - 1, events[DOCUMENT])
+        for (group, row), state in zip(last_rows.iter_rows(), folded, strict=True):
             states[group] = accums[row] = state
-        return {rows[at]: reason for at, reason in failures}
+        return {events[ROW][at]: reason for at, reason in failures}
 
     def combine(self, rows: pl.DataFrame, by: Sequence[str], *also: pl.Expr) -> pl.DataFrame:
         return rows.group_by(by).agg(*also, pl.col(COUNT).sum(), pl.col(ACCUM).last(ignore_nulls=True))

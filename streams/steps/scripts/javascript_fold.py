@@ -2,6 +2,8 @@
 
 from collections.abc import Sequence
 
+import polars as pl
+
 from streams.steps.scripts.outcome import Outcome
 from streams.steps.scripts.sandbox import Sandbox, check_syntax, runtime_source
 
@@ -14,8 +16,8 @@ class JavaScriptFold:
         script = f'function () {{ {source}\n;return typeof aggregateEvent === "function" && aggregateEvent; }}'
         self._sandbox = Sandbox(runtime_source("fold"), [script])
 
-    def fold(self, states: Sequence[bytes | None], groups: Sequence[int], events: Sequence[bytes]) -> Outcome:
-        return self._sandbox.fold("fold", states, groups, events)
+    def fold(self, states: Sequence[bytes | None], groups: pl.Series, events: pl.Series) -> Outcome:
+        return self._sandbox.fold("fold", states, groups, events)[0]
 
     def results(self, states: Sequence[bytes]) -> Outcome:
         return self._sandbox.map("results", states)

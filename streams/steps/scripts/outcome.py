@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple, Protocol
 
 import msgspec
+import polars as pl
 
 TIME_LIMIT_SECONDS = 1
 MEMORY_LIMIT_BYTES = 128 << 20
@@ -34,18 +35,8 @@ class Outcome(NamedTuple):
 class Fold(Protocol):
     """Folds events into one stored state for each group."""
 
-    def fold(self, states: Sequence[bytes | None], groups: Sequence[int], events: Sequence[bytes]) -> Outcome:
+    def fold(self, states: Sequence[bytes | None], groups: pl.Series, events: pl.Series) -> Outcome:
         """Apply each JSON event, in order, to `states[groups[row]]`. A failed event leaves its state as it was."""
 
     def results(self, states: Sequence[bytes]) -> Outcome:
         """Turn each stored state into its result, as JSON."""
-
-
-def rows_by_group(groups: Sequence[int]) -> dict[int, list[int]]:
-    rows: dict[int, list[int]] = {}
-    for row, group in enumerate(groups):
-        if group in rows:
-            rows[group].append(row)
-        else:
-            rows[group] = [row]
-    return rows

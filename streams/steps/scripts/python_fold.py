@@ -8,8 +8,9 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 import msgspec
+import polars as pl
 
-from streams.steps.scripts.outcome import OUT_OF_MEMORY, STATE_LIMIT_BYTES, Failure, Outcome, rows_by_group
+from streams.steps.scripts.outcome import OUT_OF_MEMORY, STATE_LIMIT_BYTES, Failure, Outcome
 from streams.steps.scripts.python_state import load, store
 from streams.steps.scripts.watchdog import LimitExceeded, Watchdog
 
@@ -29,11 +30,11 @@ class PythonFold:
         self._function = _import(reference)
         self._watchdog = Watchdog()
 
-    def fold(self, states: Sequence[bytes | None], groups: Sequence[int], events: Sequence[bytes]) -> Outcome:
-        outcome = Outcome(list(states), [])
+    def fold(self, states: Sequence[bytes | None], groups: pl.Series, events: pl.Series) -> Outcome:
+        outcome, texts = Outcome(list(states), []), events.cast(pl.Binary).to_list()
         with self._watchdog.watching():
-            for group, rows in rows_by_group(groups).items():
-                outcome.values[group] = self._fold_group(states[group], rows, events, outcome.failures)
+            for group, rows in _rows_by_group(groups.to_list()).items():
+                outcome.values[group] = self._fold_group(states[group], rows, texts, outcome.failures)
         outcome.failures.sort()
         return outcome
 
@@ -127,3 +128,13 @@ def _ordered(value: object) -> object:
     if isinstance(value, set | frozenset):
         value = sorted(value, key=lambda item: (0, item) if isinstance(item, int | float) else (1, str(item)))
     return [_ordered(item) for item in value] if isinstance(value, list | tuple | deque) else value
+
+
+def _rows_by_group(groups: Sequence[int]) -> dict[int, list[int]]:
+    rows: dict[int, list[int]] = {}
+    for row, group in enumerate(groups):
+        if group in rows:
+            rows[group].append(row)
+        else:
+            rows[group] = [row]
+    return rows

@@ -30,7 +30,7 @@ class EventRunner:
         self._task = task
         self._sandbox = sandbox_for([script], time_field)
 
-    def evaluate(self, events: Sequence[bytes], times: Sequence[int]) -> Outcome:
+    def evaluate(self, events: pl.Series, times: pl.Series) -> Outcome:
         return self._sandbox.map(self._task, _timed(events, times))
 
 
@@ -41,20 +41,16 @@ class MetricRunner:
         self._sandbox = sandbox_for(scripts, time_field)
 
     def fold(
-        self, states: Sequence[bytes | None], groups: Sequence[int], events: Sequence[bytes], times: Sequence[int]
-    ) -> Outcome:
-        """Map each event, in order, into `states[groups[row]]`. A failed event leaves its state as it was."""
-        return self._sandbox.fold("fold", states, groups, _timed(events, times))
+        self, states: Sequence[bytes | None], groups: pl.Series, events: pl.Series, times: pl.Series
+    ) -> tuple[Outcome, Outcome]:
+        """Map each event, in order, into `states[groups[row]]`; then combine and reduce every state to JSON.
 
-    def results(self, states: Sequence[bytes | None]) -> Outcome:
-        """Combine and reduce each state to JSON. None is the state of an entity with no events."""
-        return self._sandbox.map("results", [state or b"" for state in states])
+        None is the state of an entity with no events. A failed event leaves its state as it was.
+        """
+        return self._sandbox.fold("metric", states, groups, _timed(events, times))
 
 
-def _timed(events: Sequence[bytes], times: Sequence[int]) -> list[bytes]:
-    texts = pl.Series(events, dtype=pl.Binary).cast(pl.String, strict=False)
-    delicate = texts.str.contains(_DELICATE_NUMBER).to_list()
-    return [
-        (b"[%d,%b]" if careful is False else b" [%d,%b]") % (time, event)
-        for careful, time, event in zip(delicate, times, events, strict=True)
-    ]
+def _timed(events: pl.Series, times: pl.Series) -> pl.Series:
+    opening = pl.when(pl.col.event.str.contains(_DELICATE_NUMBER)).then(pl.lit(" [")).otherwise(pl.lit("["))
+    timed = pl.concat_str(opening, "time", pl.lit(","), "event", pl.lit("]"))
+    return pl.DataFrame({"event": events, "time": times}).select(timed).to_series()

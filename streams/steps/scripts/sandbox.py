@@ -4,11 +4,13 @@ import re
 import threading
 from collections.abc import Iterator, Sequence
 from importlib.resources import files
-from itertools import accumulate, chain
 from typing import Any
 
 import msgspec
+import numpy as np
+import polars as pl
 import quickjs  # type: ignore[import-untyped]
+from numpy.typing import NDArray
 
 from streams.steps.scripts.outcome import (
     MEMORY_LIMIT_BYTES,
@@ -18,10 +20,11 @@ from streams.steps.scripts.outcome import (
     TIME_LIMIT_SECONDS,
     Failure,
     Outcome,
-    rows_by_group,
 )
 
-_SEPARATOR = b"\x1e"  # JSON text cannot contain it
+Numbers = NDArray[np.int64]
+
+_SEPARATOR = "\x1e"  # JSON text cannot contain it
 _SLICE_SECONDS = 0.05
 _SECONDS_PER_BYTE = 2e-6  # more time for a large state, which takes long to load and sort
 _CALL_BYTES = 4 << 20
@@ -54,9 +57,9 @@ class Sandbox:
     """
 
     def __init__(self, runtime: str, scripts: Sequence[str], settings: object = None) -> None:
+        shared = runtime_source("lockdown", "values", "state", "batch")
         self._program = (
-            f'"use strict";(function (settings, ...scripts) {{ {runtime_source("lockdown", "values", "batch")}\n'
-            f"{runtime}\nlockDown();"
+            f'"use strict";(function (settings, ...scripts) {{ {shared}\n{runtime}\nlockDown();'
             f"return batchRunner(tasksOf(scripts, parseJson(settings)), {msgspec.json.encode(_LIMITS).decode()}); }})"
         )
         self._scripts = scripts
@@ -65,36 +68,34 @@ class Sandbox:
         self._engine()
 
     def fold(
-        self, task: str, states: Sequence[bytes | None], groups: Sequence[int], inputs: Sequence[bytes]
-    ) -> Outcome:
-        """Step `states[groups[row]]` by each input, in order."""
-        jobs = rows_by_group(groups)
-        order = [row for rows in jobs.values() for row in rows]
-        sizes = [len(rows) for rows in jobs.values()]
-        ran = self._run(task, sizes, [states[group] or b"" for group in jobs], [inputs[row] for row in order])
-        values = list(states)
-        for group, value in zip(jobs, ran.values, strict=True):
-            values[group] = value
-        return Outcome(values, sorted(Failure(order[row], reason) for row, reason in ran.failures))
+        self, task: str, states: Sequence[bytes | None], groups: pl.Series, inputs: pl.Series
+    ) -> tuple[Outcome, Outcome]:
+        """Step `states[groups[row]]` by each input, in order. Gives the new states, and the result of each."""
+        owners = groups.cast(pl.Int64).to_numpy()
+        order, sizes = owners.argsort(stable=True), np.bincount(owners, minlength=len(states))
+        stepped, results = self._run(task, sizes, _texts(states), inputs.gather(order))
+        values = [new or old for new, old in zip(stepped.values, states, strict=True)]
+        return Outcome(values, sorted(Failure(int(order[row]), reason) for row, reason in stepped.failures)), results
 
-    def map(self, task: str, inputs: Sequence[bytes]) -> Outcome:
-        """Give one output for each input."""
-        return self._run(task, [1] * len(inputs), [b""] * len(inputs), inputs)
+    def map(self, task: str, texts: pl.Series | Sequence[bytes]) -> Outcome:
+        """Give one result for each text."""
+        return self._run(task, np.zeros(len(texts), np.int64), _texts(texts), _texts([]))[1]
 
-    def _run(self, task: str, sizes: list[int], states: list[bytes], inputs: Sequence[bytes]) -> Outcome:
-        outcome = Outcome([], [])
-        starts = [0, *accumulate(sizes)]
-        for first, last in _calls(0, len(sizes), starts, states, inputs):
-            engine = self._engine()
-            offset = starts[first]
-            for failures, outputs in engine.run(
-                task, sizes[first:last], states[first:last], inputs[offset : starts[last]]
-            ):
-                outcome.values.extend([output or None for output in outputs])
-                outcome.failures.extend(Failure(offset + row, reason) for row, reason in failures)
+    def _run(self, task: str, sizes: Numbers, texts: pl.Series, inputs: pl.Series) -> tuple[Outcome, Outcome]:
+        stepped, results = Outcome([], []), Outcome([], [])
+        text_sizes, input_sizes = (each.str.len_bytes().to_numpy() for each in (texts, inputs))
+        largest, starts = int(max(text_sizes.max(initial=0), input_sizes.max(initial=0))), _starts(sizes)
+        for first, last in _calls(_starts(text_sizes) + _starts(input_sizes)[starts]):
+            engine, offset = self._engine(), int(starts[first])
+            engine.begin(task, sizes[first:last].tolist(), texts[first:last], inputs[offset : int(starts[last])])
+            for failed_inputs, failed_results, outputs in engine.run(largest):
+                stepped.values.extend([text or None for text in outputs[::2]])
+                results.values.extend([text or None for text in outputs[1::2]])
+                stepped.failures.extend(Failure(offset + row, reason) for row, reason in failed_inputs)
+                results.failures.extend(Failure(first + job, reason) for job, reason in failed_results)
             if engine.has_leftovers():
                 del self._thread.engine
-        return outcome
+        return stepped, results
 
     def _engine(self) -> "_Engine":
         if not hasattr(self._thread, "engine"):
@@ -108,6 +109,7 @@ class _Engine:
 
     def __init__(self, program: str, scripts: Sequence[str], settings: str) -> None:
         self._context = context = quickjs.Context()
+        self._allowance = MEMORY_LIMIT_BYTES
         context.set_memory_limit(MEMORY_LIMIT_BYTES)
         context.set_time_limit(TIME_LIMIT_SECONDS + _SLICE_SECONDS)
         try:
@@ -117,28 +119,27 @@ class _Engine:
             raise ValueError(_describe(error)) from None
         self._begin, self._work, self._blame, self._collect = map(runner, ("begin", "work", "blame", "collect"))
 
-    def run(
-        self, task: str, sizes: list[int], states: list[bytes], inputs: Sequence[bytes]
-    ) -> Iterator[tuple[list[Any], list[bytes]]]:
-        texts = [_SEPARATOR.join(parts).decode(errors="replace") for parts in (states, inputs)]
-        self._unlimited(self._begin, task, msgspec.json.encode(sizes).decode(), *texts)
+    def begin(self, task: str, sizes: list[int], texts: pl.Series, inputs: pl.Series) -> None:
+        joined = [parts.str.join(_SEPARATOR).item() for parts in (texts, inputs)]
+        self._unlimited(self._begin, task, msgspec.json.encode(sizes).decode(), *joined)
         # The batch itself is not the script's memory. A character takes up to two bytes.
-        allowance = MEMORY_LIMIT_BYTES + 4 * sum(map(len, texts)) + 64 * len(inputs)
-        largest = max(map(len, chain(states, inputs)))
-        seconds = TIME_LIMIT_SECONDS + _SLICE_SECONDS + largest * _SECONDS_PER_BYTE
-        done = False
+        self._allowance = MEMORY_LIMIT_BYTES + 4 * sum(map(len, joined)) + 64 * (len(texts) + len(inputs))
+
+    def run(self, largest: int) -> Iterator[tuple[list[Any], list[Any], list[bytes]]]:
+        """For each slice of time: the inputs and the results that failed, and the outputs."""
+        done, stored = False, 0
         while not done:
-            self._context.set_memory_limit(allowance)
-            self._context.set_time_limit(seconds)
+            self._context.set_memory_limit(self._allowance)
+            self._context.set_time_limit(TIME_LIMIT_SECONDS + _SLICE_SECONDS + max(largest, stored) * _SECONDS_PER_BYTE)
             try:
                 self._work()
             except quickjs.JSException as error:
                 self._unlimited(self._blame, _describe(error))
-            head, *outputs = self._unlimited(self._collect).encode().split(_SEPARATOR)
-            done, failures = msgspec.json.decode(head)
-            if any(reason == OUT_OF_MEMORY for _, reason in failures):
+            head, *outputs = self._unlimited(self._collect).encode().split(_SEPARATOR.encode())
+            done, stored, failed_inputs, failed_results = msgspec.json.decode(head)
+            if any(reason == OUT_OF_MEMORY for _, reason in failed_inputs + failed_results):
                 self._context.gc()
-            yield failures, outputs
+            yield failed_inputs, failed_results, outputs
 
     def has_leftovers(self) -> bool:
         """Whether an `await` queued work, which would hold its memory for ever."""
@@ -154,17 +155,23 @@ class _Engine:
         return function(*arguments)
 
 
-def _calls(
-    first: int, last: int, starts: list[int], states: list[bytes], inputs: Sequence[bytes]
-) -> Iterator[tuple[int, int]]:
-    """Halve a range of jobs until each part is small enough to enter the sandbox at once."""
-    size = sum(map(len, states[first:last])) + sum(map(len, inputs[starts[first] : starts[last]]))
-    if size > _CALL_BYTES and last - first > 1:
-        middle = (first + last) // 2
-        yield from _calls(first, middle, starts, states, inputs)
-        yield from _calls(middle, last, starts, states, inputs)
-    elif last > first:
+def _texts(given: pl.Series | Sequence[bytes | None]) -> pl.Series:
+    texts = given if isinstance(given, pl.Series) else pl.Series(given, dtype=pl.Binary).cast(pl.String)
+    return texts.fill_null("") if texts.has_nulls() else texts
+
+
+def _starts(sizes: Numbers) -> Numbers:
+    """Where each of these begins if they are laid end to end, and where the last one ends."""
+    return np.concatenate([[0], sizes.cumsum(dtype=np.int64)])
+
+
+def _calls(before: Numbers) -> Iterator[tuple[int, int]]:
+    """Ranges of jobs that are small enough to enter the sandbox at once, from the bytes before each and in all."""
+    first = 0
+    while first < len(before) - 1:
+        last = max(first + 1, int(before.searchsorted(before[first] + _CALL_BYTES, "right")) - 1)
         yield first, last
+        first = last
 
 
 def _describe(error: Exception) -> str:

@@ -65,7 +65,7 @@ def reasons_of(outcome: Outcome) -> pl.Series:
 
 def run_on_events(script: EventRunner, batch: Batch) -> tuple[pl.Series, pl.Series]:
     """Each event's value, and the reason for each that failed."""
-    outcome = script.evaluate(batch[DOCUMENT].cast(pl.Binary).to_list(), batch[TIME].to_list())
+    outcome = script.evaluate(batch[DOCUMENT], batch[TIME])
     return texts_of(outcome), reasons_of(outcome)
 
 

@@ -6,6 +6,7 @@ import sys
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 
+import polars as pl
 import pytest
 
 from streams.steps.scripts import JavaScriptFold, PythonFold
@@ -52,7 +53,7 @@ def fold(request, python_fold):
 
 
 def encoded(events):
-    return [json.dumps(event).encode() for event in events]
+    return pl.Series(map(json.dumps, events), dtype=pl.String)
 
 
 def run(fold, events, batch_size=1000):
@@ -60,17 +61,17 @@ def run(fold, events, batch_size=1000):
     states, reasons = [None], {}
     for start in range(0, len(events), batch_size):
         batch = encoded(events[start : start + batch_size])
-        states, failures = fold.fold(states, [0] * len(batch), batch)
+        states, failures = fold.fold(states, pl.Series([0] * len(batch)), batch)
         reasons |= {start + row: reason for row, reason in failures}
     return json.loads(fold.results(states).values[0]), reasons
 
 
 def test_each_group_starts_from_its_first_event_and_untouched_groups_stay(fold):
-    states, _ = fold.fold([None] * 4, [2, 0, 2], encoded([{"n": 1, "é": "✓"}, {"n": 10}, {"n": 2}]))
-    states, _ = fold.fold(states, [1, 2], encoded([{"n": 7}, {"n": 4}]))
+    states, _ = fold.fold([None] * 4, pl.Series([2, 0, 2]), encoded([{"n": 1, "é": "✓"}, {"n": 10}, {"n": 2}]))
+    states, _ = fold.fold(states, pl.Series([1, 2]), encoded([{"n": 7}, {"n": 4}]))
     assert states[3] is None
     assert [json.loads(text) for text in fold.results(states[:3]).values] == [{"n": 10}, {"n": 7}, {"n": 7, "é": "✓"}]
-    assert fold.fold(states, [], []) == (states, [])
+    assert fold.fold(states, pl.Series([]), encoded([])) == (states, [])
 
 
 @pytest.mark.parametrize(
@@ -101,7 +102,7 @@ def test_many_failures_give_the_same_answer_in_any_batch_size(fold, batch_size):
 
 def test_failures_name_their_rows_in_a_batch_too_large_for_one_call(fold):
     events = [{"n": 1, "pad": "x" * 3000} | ({"do": "throw"} if row in (1700, 2999) else {}) for row in range(3000)]
-    states, failures = fold.fold([None] * 1000, [row % 1000 for row in range(3000)], encoded(events))
+    states, failures = fold.fold([None] * 1000, pl.Series([row % 1000 for row in range(3000)]), encoded(events))
     assert [failure.row for failure in failures] == [1700, 2999]
     assert Counter(json.loads(text)["n"] for text in fold.results(states).values) == {3: 998, 2: 2}
 
@@ -138,6 +139,30 @@ def test_javascript_state_keeps_its_types_and_shared_references(batch_size):
     )
 
 
+def test_odd_values_and_keys_come_back_from_the_stored_state():
+    fold = JavaScriptFold("""function aggregateEvent(accum, event) {
+      const odd = [-0, -1, -2.5, NaN, -Infinity, undefined, "-3", 0];
+      if (!accum.odd) return {odd, event, bare: Object.create(null)};
+      return {odd: accum.odd.map((x) => Object.is(x, -0) ? "minus zero" : typeof x + " " + x), event: accum.event,
+              inherits: [accum.event, accum.bare].map((x) => "toString" in x)};
+    }""")
+    own = {"__proto__": {"a": 1}, "constructor": 2}
+    numbers = [f"number {text}" for text in ("-1", "-2.5", "NaN", "-Infinity")]
+    odd = ["minus zero", *numbers, "undefined undefined", "string -3", "number 0"]
+    assert run(fold, [{}, own, {}], 1) == ({"odd": odd, "event": own, "inherits": [True, False]}, {})
+
+
+@pytest.mark.parametrize("wrapped", ["[accum.in]", "{in: accum.in}", "new Map([[1, accum.in]])"])
+def test_the_deepest_state_that_can_be_stored_can_be_loaded(wrapped):
+    fold = JavaScriptFold(f"""function aggregateEvent(accum, event) {{
+      for (let level = 0; level < event.levels; level++) accum.in = {wrapped};
+      return event.levels ? accum : {{loaded: true}} }}""")
+    deeper = [{"levels": 2**power} for power in reversed(range(16))]
+    result, reasons = run(fold, [{}, *deeper, {}], 1)
+    assert result == {"loaded": True}
+    assert "aximum" in reasons[1]
+
+
 def test_python_state_keeps_its_types(python_fold):
     fold = python_fold("""from collections import Counter
 def fold(accum, event, metadata):
@@ -166,10 +191,11 @@ def test_a_script_sees_no_files_network_or_runtime():
 
 
 def test_the_hosts_time_zone_never_matters():
-    program = """from streams.steps.scripts import JavaScriptFold
+    program = """import polars as pl
+from streams.steps.scripts import JavaScriptFold
 fold = JavaScriptFold('''const aggregateEvent = () => ({all: [new Date(2020, 0, 1, 5), new Date("2020-01-01T05:00:00"),
   new Date("2020-01-01 05:00:00"), new Date("2020-01-01T06:00:00+01:00")].map((at) => [+at, at.getHours()])})''')
-print(fold.results(fold.fold([None], [0, 0], [b"{}", b"{}"]).values).values[0].decode())"""
+print(fold.results(fold.fold([None], pl.Series([0, 0]), pl.Series(["{}", "{}"])).values).values[0].decode())"""
     printed = children.run([sys.executable, "-c", program], env=os.environ | {"TZ": "JST-9"}, check=True).stdout
     assert json.loads(printed) == {"all": [[1577854800000, 5]] * 4}
 

@@ -2,6 +2,7 @@
 
 import json
 
+import polars as pl
 import pytest
 
 from streams.steps.scripts import BucketScript, BucketSelector, EventCondition, EventScript, ScriptedMetric
@@ -9,8 +10,9 @@ from streams.steps.scripts import BucketScript, BucketSelector, EventCondition, 
 LANGUAGES = pytest.mark.parametrize("lang", ["painless", "javascript"])
 
 
-def encoded(*events):
-    return [json.dumps(event).encode() for event in events]
+def encoded(*events, time=0):
+    """The events as JSON, and a time for each."""
+    return pl.Series(map(json.dumps, events)), pl.repeat(time, len(events), eager=True)
 
 
 def metric(lang, init, each, combine="state", reduce="states[0]", **more):
@@ -38,13 +40,13 @@ def test_a_script_of_the_wrong_result_fails_only_that_row(lang):
 def test_a_condition_finds_nested_and_dotted_fields(lang):
     script = EventCondition(source="doc.containsKey('a.b') && doc['a.b'].value > 1", lang=lang)
     events = encoded({"a": {"b": 2}}, {"a.b": 2}, {"a": [{"b": 3}]}, {"a": {"b": 1}}, {"a": None})
-    assert script.compile(None).evaluate(events, [0] * 5).decoded() == [True, True, True, False, False]
+    assert script.compile(None).evaluate(*events).decoded() == [True, True, True, False, False]
 
 
 @LANGUAGES
 def test_the_time_field_is_a_date_however_it_was_written(lang):
     script = EventScript(source="[doc['meta.at'].value, params._source.meta.at]", lang=lang).compile("meta.at")
-    assert script.evaluate(encoded({"meta": {"at": 86400}}), [86400000]).decoded() == [
+    assert script.evaluate(*encoded({"meta": {"at": 86400}}, time=86400000)).decoded() == [
         ["1970-01-02T00:00:00.000Z", 86400]
     ]
 
@@ -52,31 +54,50 @@ def test_the_time_field_is_a_date_however_it_was_written(lang):
 @LANGUAGES
 def test_the_value_of_an_object_field_is_the_object(lang):
     script = EventScript(source="[doc['user'].value, doc['constructor'].size()]", lang=lang).compile(None)
-    assert script.evaluate(encoded({"user": {"id": 7}}), [0]).decoded() == [[{"id": 7}, 0]]
+    assert script.evaluate(*encoded({"user": {"id": 7}})).decoded() == [[{"id": 7}, 0]]
 
 
 @LANGUAGES
 def test_a_failed_event_leaves_its_entity_as_it_was(lang):
     runner = metric(lang, "state.n = 0", "state.n += 1; state.last = params._source.user.name")
     events = encoded({"user": {"name": "a"}}, {}, {"user": {"name": "b"}}, {})
-    states, failures = runner.fold([None, None], [0, 0, 0, 1], events, [0] * 4)
+    (states, failures), results = runner.fold([None, None], pl.Series([0, 0, 0, 1]), *events)
     assert [failure.row for failure in failures] == [1, 3]
     assert states[1] is None
-    assert runner.results(states).decoded() == [{"n": 2, "last": "b"}, {"n": 0}]
+    assert results.decoded() == [{"n": 2, "last": "b"}, {"n": 0}]
+
+
+@LANGUAGES
+def test_what_reduce_changes_is_not_stored(lang):
+    runner = metric(lang, "state.n = 0", "state.n += 1", reduce="states[0].n += 100")
+    (states, _), first = runner.fold([None], pl.Series([0]), *encoded({}))
+    _, second = runner.fold(states, pl.Series([0]), *encoded({}))
+    assert (first.decoded(), second.decoded()) == ([101], [102])
+
+
+@pytest.mark.parametrize(("end", "reason"), [("1 / 0", "by zero"), ("while (true) { n++ }", "more than 1 s")])
+def test_a_failed_reduce_costs_its_result_and_no_event(end, reason):
+    runner = metric(
+        "painless", "state.n = 0", "state.n++", reduce=f"int n = states[0].n; if (n == 2) {{ n = 0; {end}; }} n"
+    )
+    (states, failures), results = runner.fold([None] * 3, pl.Series([0, 1, 1, 2]), *encoded({}, {}, {}, {}))
+    assert (failures, results.decoded()) == ([], [1, None, 1])
+    assert [(row, reason in why) for row, why in results.failures] == [(1, True)]
+    assert runner.fold(states, pl.Series([1]), *encoded({}))[1].decoded() == [1, 3, 1]
 
 
 @LANGUAGES
 def test_nothing_can_be_kept_in_params(lang):
     runner = metric(lang, "", "params.box.n += 1; state.n = params.box.n", params={"box": {"n": 0}})
-    states, _ = runner.fold([None], [0] * 3, encoded({}, {}, {}), [0] * 3)
-    assert runner.results(states).decoded() == [{"n": 1}]
+    _, results = runner.fold([None], pl.Series([0] * 3), *encoded({}, {}, {}))
+    assert results.decoded() == [{"n": 1}]
 
 
 def test_a_list_cut_down_at_every_event_survives_a_long_batch():
     cut = "state.l.add(doc['n'].value); if (state.l.size() > 2) state.l = state.l.subList(1, 3);"
     runner = metric("painless", "state.l = []", cut)
-    states, failures = runner.fold([None], [0] * 5000, encoded(*({"n": n} for n in range(5000))), [0] * 5000)
-    assert (runner.results(states).decoded(), failures) == ([{"l": [4998, 4999]}], [])
+    (_, failures), results = runner.fold([None], pl.Series([0] * 5000), *encoded(*({"n": n} for n in range(5000))))
+    assert (results.decoded(), failures) == ([{"l": [4998, 4999]}], [])
 
 
 @pytest.mark.parametrize(

@@ -1,5 +1,5 @@
-// Runs a task over a batch. A job is one stored state and its inputs; a task says how to
-// `start` a state, `step` it by one input, and `finish` it as text.
+// Runs a task over a batch. A job is one text and its inputs. A task says how to `start` a state from the text,
+// and how to `step` it by one input, or make its `result`, or both.
 //
 // No state is copied while all goes well. When an input fails, the job returns to its last text and
 // replays the inputs since, so each failure costs one load and one store, and each input is replayed once.
@@ -11,7 +11,8 @@ const now = performance.now.bind(performance);
 const NOT_LOADED = Symbol();
 
 function batchRunner(tasks, limits) {
-  let task, inputs, sizes, texts, job, text, outputs, failures;
+  const tooLarge = `the script's state or result is larger than ${limits.text >> 20} MB`;
+  let task, inputs, sizes, texts, largest, pause, job, text, outputs, failedInputs, failedResults;
   // The job's inputs from..to are in hand, `at` is the next, and `later` stacks the spans that follow.
   let state, from, at, to, later, jobEnd;
 
@@ -20,61 +21,76 @@ function batchRunner(tasks, limits) {
     sizes = parseJson(sizesJson);
     texts = statesText.split(SEPARATOR);
     inputs = inputsText.split(SEPARATOR);
-    ((outputs = []), (failures = []), (later = []));
-    ((job = -1), (jobEnd = 0));
+    ((outputs = []), (failedInputs = []), (failedResults = []), (later = []));
+    ((job = -1), (jobEnd = largest = 0));
     nextJob();
   }
 
   function nextJob() {
     state = NOT_LOADED;
-    text = texts[++job] || "";
+    text = texts[++job];
     at = from = jobEnd;
     to = jobEnd += sizes[job];
   }
 
   function nextSpan() {
-    if (later.length === 0) {
-      outputs.push(text);
-      return nextJob();
-    }
-    state = NOT_LOADED;
-    [from, to] = later.pop();
+    if (later.length === 0) from = to;
+    else [from, to] = later.pop();
     at = from;
   }
 
-  // Pauses between inputs once its slice is spent, so that whatever meets the time limit has used it all.
-  function advance(pause) {
-    const { start, step, finish } = task;
-    while (job < sizes.length) {
-      if (state === NOT_LOADED) state = start(text);
-      while (at < to) {
-        state = step(state, inputs[at]);
-        at++;
-        if (now() > pause) return;
-      }
-      const finished = finish(state);
-      if (finished.length > limits.text) overflow(finished.length);
-      else {
-        text = finished;
-        nextSpan();
+  function endJob(result) {
+    outputs.push(sizes[job] ? text : "", result);
+    nextJob();
+  }
+
+  // Pauses between scripts once its slice is spent, so that whatever meets the time limit has used it all.
+  function advance() {
+    const { start, step, result } = task;
+    while (job < sizes.length && now() <= pause) {
+      if (from < to) {
+        if (state === NOT_LOADED) state = start(text);
+        while (at < to) {
+          state = step(state, inputs[at]);
+          at++;
+          if (now() > pause) return;
+        }
+        keep(store(state));
+      } else {
+        const json = result ? toJson(result(state === NOT_LOADED ? start(text) : state)) : "";
+        if (json.length > limits.text) blame(tooLarge);
+        else endJob(json);
       }
     }
+  }
+
+  function keep(stored) {
+    if (stored.length > limits.text) return overflow(stored.length);
+    text = stored;
+    // A larger state is given more time, which only the caller can do.
+    if (text.length > largest) ((largest = text.length), (pause = -1));
+    nextSpan();
   }
 
   // A full state refuses the rest of its job at once: trying each input would store it again each time.
   function overflow(length) {
-    const reason = `the script's state or result is larger than ${limits.text >> 20} MB`;
+    state = NOT_LOADED;
     if (to - from > 1) return split((limits.text - text.length) / (length - text.length));
-    for (let index = from; index < jobEnd; index++) failures.push([index, reason]);
+    for (let index = from; index < jobEnd; index++) failedInputs.push([index, tooLarge]);
     later = [];
     nextSpan();
   }
 
   function blame(reason) {
-    const finishing = at === to;
-    if (finishing && to - from > 1) return split(0.5);
-    const culprit = finishing ? from : at;
-    failures.push([culprit, reason]);
+    state = NOT_LOADED;
+    if (from === to) {
+      failedResults.push([job, reason]);
+      return endJob("");
+    }
+    const storing = at === to;
+    if (storing && to - from > 1) return split(0.5);
+    const culprit = storing ? from : at;
+    failedInputs.push([culprit, reason]);
     if (culprit + 1 < to) later.push([culprit + 1, to]);
     if (from < culprit) later.push([from, culprit]);
     nextSpan();
@@ -96,10 +112,10 @@ function batchRunner(tasks, limits) {
   }
 
   function work() {
-    const pause = now() + limits.sliceMillis;
+    pause = now() + limits.sliceMillis;
     do {
       try {
-        advance(pause);
+        advance();
       } catch (error) {
         state = NOT_LOADED;
         blame(explain(error));
@@ -107,11 +123,11 @@ function batchRunner(tasks, limits) {
     } while (job < sizes.length && now() <= pause);
   }
 
-  // Whether the batch is done, the new failures, and the new outputs.
+  // A head of JSON, then the text and the result of each job that has ended since the last call.
   function collect() {
     const done = job >= sizes.length;
-    const report = [stringify([done, failures])].concat(outputs).join(SEPARATOR);
-    ((outputs = []), (failures = []));
+    const report = [stringify([done, largest, failedInputs, failedResults])].concat(outputs).join(SEPARATOR);
+    ((outputs = []), (failedInputs = []), (failedResults = []));
     if (done) inputs = texts = null;
     return report;
   }
@@ -119,5 +135,5 @@ function batchRunner(tasks, limits) {
   return (name) => ({ begin, work, blame, collect })[name];
 }
 
-// A task with no state: one output for each input.
-const eachInput = (convert) => ({ start: () => null, step: (_, input) => convert(input), finish: toJson });
+// A task with no inputs: one result for each text.
+const eachText = (result) => ({ start: (text) => text, result });

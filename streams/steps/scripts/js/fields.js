@@ -12,21 +12,21 @@ function fieldNamed(name) {
     const parts = name.split("."),
       isKeyword = name.endsWith(".keyword");
     const bare = isKeyword ? routesOf(parts.slice(0, -1)) : null;
-    field = { name, routes: routesOf(parts), bare, isKeyword, isTime: name === timeField };
+    field = { routes: routesOf(parts), bare, isKeyword, isTime: name === timeField };
     fields.set(name, field);
   }
   return field;
 }
 
-// Each key that a name can start with, and the routes from there on. None are left at the field itself.
+// Each key that a name can start with, and the routes from there on. They are null at the field itself.
 function routesOf(parts) {
   const from = [];
-  from[parts.length] = [];
+  from[parts.length] = null;
   for (let first = parts.length - 1; first >= 0; first--) {
     let key = null;
     from[first] = parts.slice(first).map((part, at) => {
       key = at ? `${key}.${part}` : part;
-      return { key, rest: from[first + at + 1] };
+      return { key, rest: from[first + at + 1], isInherited: key in {} };
     });
   }
   return from[0];
@@ -34,27 +34,27 @@ function routesOf(parts) {
 
 // Undefined, one value, or a flat array without nulls.
 function findField(event, field) {
-  const value = event[field.name];
-  if (typeof value === "string" || typeof value === "number") return value;
   return valuesAt(event, field.routes) ?? (field.isKeyword ? valuesAt(event, field.bare) : undefined);
 }
 
-function valuesAt(value, routes) {
-  if (typeof value !== "object") return routes.length ? undefined : value;
-  if (value === null) return undefined;
+function valuesAt(holder, routes) {
   let found;
-  if (isArray(value)) {
-    for (const item of value) found = together(found, valuesAt(item, routes));
+  if (isArray(holder)) {
+    for (const item of holder) {
+      if (typeof item === "object" && item !== null) found = together(found, valuesAt(item, routes));
+      else if (!routes) found = together(found, item ?? undefined);
+    }
     return found;
   }
-  if (routes.length === 0) return value;
-  if (value instanceof Leaf) return undefined;
+  if (!routes) return holder;
+  if (holder instanceof Leaf) return undefined;
   for (let at = 0; at < routes.length; at++) {
-    const { key, rest } = routes[at];
-    if (value[key] !== undefined && Object.hasOwn(value, key)) {
-      const more = valuesAt(value[key], rest);
-      found = found === undefined ? more : together(found, more);
-    }
+    const { key, rest, isInherited } = routes[at];
+    let more = holder[key];
+    if (more == null || (isInherited && !Object.hasOwn(holder, key))) continue;
+    if (typeof more === "object") more = valuesAt(more, rest);
+    else if (rest) continue;
+    found = found === undefined ? more : together(found, more);
   }
   return found;
 }

@@ -16,8 +16,7 @@ function tasksOf([script]) {
         }
         return accum;
       },
-      finish: store,
     },
-    results: eachInput(load),
+    results: eachText(load),
   };
 }

@@ -31,7 +31,7 @@ function tasksOf(functions, settings) {
 
   const [only] = scripts,
     [init, map, combine, reduce] = scripts;
-  const each = (convert) => eachInput((input) => (forget(), convert(input)));
+  const each = (convert) => eachText((input) => (forget(), convert(input)));
 
   function start(text) {
     forget();
@@ -47,8 +47,11 @@ function tasksOf(functions, settings) {
   }
 
   return {
-    fold: { start, step: (state, input) => (map.onEvent(state, input), state), finish: store },
-    results: eachInput((text) => reduce.call([combine.call(start(text)) ?? null])),
+    metric: {
+      start,
+      step: (state, input) => (map.onEvent(state, input), state),
+      result: (state) => reduce.call([combine.call(state) ?? null]),
+    },
     bucket_script: each((input) => {
       const value = only.onRow(input);
       return value == null ? null : language.asReal(value);

@@ -20,6 +20,13 @@ ZEROS = {
 class Code(NamedTuple):
     js: str
     type: str = "def"
+    always_int: bool = False
+    """Known of some values that Painless types as `def`, such as sizes. Their type decides how `? :` promotes."""
+
+    @property
+    def held(self) -> str:
+        """The type of the value when the script runs, as far as it is known."""
+        return "int" if self.always_int else self.type
 
 
 def promoted(*types: str) -> str:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from lark import Token
 
-from streams.steps.scripts.painless import literals, members, operators
+from streams.steps.scripts.painless import doc_fields, literals, members, operators
 from streams.steps.scripts.painless.code import ZEROS, Code, converted, type_name
 from streams.steps.scripts.painless.parser import Node, refusal
 from streams.steps.scripts.painless.scope import Scope, suggestion
@@ -96,10 +96,13 @@ class Expressions:
         if not arguments.children and (shortcut := self._doc_shortcut(receiver, f"{name}()")):
             return shortcut
         owner = self.code(receiver)
-        return members.call(owner, dot.children[0], name, [self._given_to(owner, node) for node in arguments.children])
+        call = members.call(owner, dot.children[0], name, [self._given_to(owner, node) for node in arguments.children])
+        return doc_fields.sparing_the_date(call)
 
     def field(self, receiver: Node, dot: Node, name: Token) -> Code:
-        return self._doc_shortcut(receiver, name) or members.field(self.code(receiver), dot.children[0], name)
+        return self._doc_shortcut(receiver, name) or doc_fields.sparing_the_date(
+            members.field(self.code(receiver), dot.children[0], name)
+        )
 
     def index(self, receiver: Node, key: Node) -> Code:
         container = self.code(receiver)
@@ -176,14 +179,12 @@ class Expressions:
         return _Place(setup, value, lambda value: f"{receiver}.{write}({key}, {value})", container.type == "def")
 
     def _doc_shortcut(self, receiver: Node, member: str) -> Code | None:
-        """The commonest uses of `doc[name]` need no list of its values."""
-        templates = {"value": "doc.value({})", "size()": "doc.count({})", "empty": "(doc.count({}) === 0)"}
-        if member not in templates or receiver.data != "index":
+        if member not in doc_fields.SHORTCUTS or receiver.data != "index":
             return None
         container, key = receiver.children
         if container.data != "name" or self.code(container).js != "doc":
             return None
-        return Code(templates[member].format(self.code(key).js), "boolean" if member == "empty" else "def")
+        return doc_fields.shortcut(member, self.code(key))
 
     def _each(self, nodes: Iterable[Node]) -> list[str]:
         return [self.typed(node, "def") for node in nodes]

@@ -16,7 +16,8 @@ def call(receiver: Code, dot: Token, name: Token, arguments: list[str]) -> Code:
     if kind is None:
         hint = suggestion(name, library().method_names())
         raise refusal(name, f"the method {name} with {counted(arguments)} is not supported{hint}")
-    return _selected(receiver, dot, f"{key}({', '.join(arguments)})", kind)
+    called = _selected(receiver, dot, f"{key}({', '.join(arguments)})", kind)
+    return called._replace(always_int=key == "size$0" and dot == ".")
 
 
 def field(receiver: Code, dot: Token, name: Token) -> Code:

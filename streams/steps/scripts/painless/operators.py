@@ -20,13 +20,13 @@ def binary(left: Code, symbol: Token, right: Code) -> Code:
         kind = promoted(left.type) if right.type in NUMBERS else "def"
     else:
         kind = promoted(left.type, right.type)
-    if left.type == right.type == "int" and symbol in ("+", "-"):
-        return Code(f"({left.js} {symbol} {right.js} | 0)", "int")
+    if left.held == right.held == "int" and symbol in ("+", "-"):
+        return Code(f"({left.js} {symbol} {right.js} | 0)", kind, always_int=True)
     return Code(f"$.{(_ARITHMETIC | _BITWISE | _SHIFTS)[symbol]}({left.js}, {right.js})", kind)
 
 
 def compare(left: Code, symbol: Token, right: Code) -> Code:
-    if left.type == right.type and left.type in ("int", "long"):
+    if left.held == right.held and left.held in ("int", "long"):
         return Code(f"({left.js} {symbol} {right.js})", "boolean")
     return Code(f"$.{_COMPARISONS[symbol]}({left.js}, {right.js})", "boolean")
 
@@ -35,7 +35,7 @@ def equal(left: Code, symbol: Token, right: Code) -> Code:
     types = {left.type, right.type}
     if types == {"char", "String"}:
         raise refusal(symbol, "cannot compare a char with a String; cast the String with (char)")
-    if "null" in types or types <= {"int", "long"}:
+    if "null" in types or types <= {"int", "long"} or left.held == right.held == "int":
         test = f"({left.js} == {right.js})"
     elif "String" in types:
         test = f"({left.js} === {right.js})"

@@ -30,10 +30,9 @@ class Scripted(Accumulator, Stage):
     def prepare(self, states: pl.DataFrame, attempt: Attempt) -> pl.DataFrame:
         waiting, label = states[self.column("events")], self.name.partition(".")[2]
         events = flatten(waiting)
-        texts, times = events[DOCUMENT].cast(pl.Binary).to_list(), events[TIME].to_list()
-        folded = self._runner.fold(states[self.column("state")].to_list(), events[ROW].to_list(), texts, times)
+        stored = states[self.column("state")].to_list()
+        folded, results = self._runner.fold(stored, events[ROW], events[DOCUMENT], events[TIME])
         attempt.events_failed(events, label, folded.failures)
-        results = self._runner.results(folded.values)
         attempt.entities_failed(states, label, results.failures)
         return states.with_columns(
             waiting.clear(states.height),

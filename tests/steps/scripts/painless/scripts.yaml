@@ -242,6 +242,8 @@ events_scripts:
   keyword suffix: "[doc['message.keyword'].value.length(), new ArrayList(doc['items.sku.keyword'])]"
   booleans: "[doc['paid'].size() > 0 && doc['paid'].value]"
   the time field is a date: def t = doc['@timestamp'].value; [t.millis, t.toInstant().toEpochMilli(), t.getHour(), t.dayOfWeekEnum.value, t.withZoneSameInstant(ZoneId.of('America/New_York')).hour, t]
+  each way to the milliseconds: "[doc['@timestamp'].value.millis, doc['@timestamp'].value.toInstant().toEpochMilli()]"
+  sizes are ints of no declared type: "def l = [1, 2]; [l.size() - 1, l.size() > doc['shipped'].size(), l.size() == 2, true ? l.size() + 1 : 0.5, l.size() + 2147483647]"
   other ISO times are dates: "[doc['shipped'].empty ? null : doc['shipped'].value.millis - doc['@timestamp'].value.millis]"
   the source keeps its shape: def s = params._source; [s.quantity * 1000000000, s.price / 4, s.tags, s.http?.bytes, s.items?.get(0)?.sku, s['@timestamp'], s.containsKey('status')]
   fails reading a missing value: "[doc['product'].value]"

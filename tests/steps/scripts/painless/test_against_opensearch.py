@@ -5,6 +5,7 @@ import secrets
 from datetime import datetime
 from pathlib import Path
 
+import polars as pl
 import pytest
 import urllib3
 from hypothesis import Phase, given, settings
@@ -15,8 +16,8 @@ from streams.steps.scripts import BucketScript, BucketSelector, EventScript, Scr
 from tests.services.leftovers import delete_from_search
 
 CASES = YAML(typ="safe").load(Path(__file__).with_name("scripts.yaml"))
-EVENTS = [json.dumps(event).encode() for event in CASES["events"]]
-TIMES = [round(datetime.fromisoformat(event["@timestamp"]).timestamp() * 1000) for event in CASES["events"]]
+EVENTS = pl.Series(map(json.dumps, CASES["events"]))
+TIMES = pl.Series(round(datetime.fromisoformat(event["@timestamp"]).timestamp() * 1000) for event in CASES["events"])
 CONTEXTS = ["aggs_init", "aggs_map", "aggs_combine", "aggs_reduce", "bucket_aggregation", "aggregation_selector"]
 COMPILE_RATES = {f"script.context.{context}.max_compilations_rate": "unlimited" for context in CONTEXTS}
 
@@ -70,8 +71,12 @@ def run_here(metric, batch_size=100):
     states = [None]
     for start in range(0, len(EVENTS), batch_size):
         events, times = EVENTS[start : start + batch_size], TIMES[start : start + batch_size]
-        states = checked(runner.fold(states, [0] * len(events), events, times)).values
-    return checked(runner.results(states)).decoded()[0]
+        folded, results = runner.fold(states, pl.Series([0] * len(events)), events, times)
+        states = checked(folded).values
+    assert runner.fold(states, pl.Series([]), EVENTS[:0], TIMES[:0])[1] == results, (
+        "the stored state gives another result"
+    )
+    return checked(results).decoded()[0]
 
 
 def alone(source):

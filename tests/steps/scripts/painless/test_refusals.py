@@ -2,6 +2,7 @@
 
 import re
 
+import polars as pl
 import pytest
 
 from streams.steps.scripts import BucketScript, EventScript
@@ -67,6 +68,6 @@ def test_each_kind_of_script_has_only_its_own_variables():
     ],
 )
 def test_an_event_that_fails_says_why(source, reason):
-    outcome = EventScript(source=source).compile(None).evaluate([b'{"a": "Europe/Oslo"}'], [0])
+    outcome = EventScript(source=source).compile(None).evaluate(pl.Series(['{"a": "Europe/Oslo"}']), pl.Series([0]))
     assert outcome.values == [None]
     assert reason in outcome.failures[0].reason

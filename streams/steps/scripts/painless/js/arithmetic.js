@@ -7,10 +7,10 @@ class Boxed extends Leaf {
     this.value = value;
   }
   stored() {
-    return [this.constructor.name, pack(this.value)];
+    return [this.constructor.name, spelt(this.value)];
   }
   static restored(packed) {
-    return new this(unpack(packed[1]));
+    return new this(Number(packed[1]));
   }
   json() {
     return Number.isFinite(this.value) ? this.toString() : "null";

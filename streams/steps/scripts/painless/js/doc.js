@@ -26,6 +26,7 @@ class Doc extends Leaf {
     super();
     this.event = event;
     this.millis = millis;
+    this.lastName = this.last = undefined;
   }
 
   // A single value, or a sorted array of any other number of them.
@@ -35,8 +36,8 @@ class Doc extends Leaf {
     let found = field.isTime ? new ZonedDateTime(this.millis) : findField(this.event, field);
     if (typeof found === "string") {
       if (found[10] === "T" && !field.isKeyword) found = dateOrText(found);
-    } else if (found === undefined) found = NO_VALUES;
-    else if (!field.isTime) found = isArray(found) ? docValues(found, field) : docValue(found);
+    } else if (isArray(found)) found = docValues(found, field);
+    else found = found === undefined ? NO_VALUES : docValue(found);
     this.lastName = name;
     return (this.last = found);
   }
@@ -53,6 +54,11 @@ class Doc extends Leaf {
   count(name) {
     const found = this.find(name);
     return isArray(found) ? found.length : 1;
+  }
+
+  // Null for any field but the source's time, whose milliseconds are at hand without making a date.
+  millisOf(name) {
+    return name === timeField ? BigInt(this.millis) : null;
   }
 
   at$(name) {

@@ -68,13 +68,16 @@ function declare(table, owner, members, take) {
 // Each method takes its receiver first.
 function methods(owner, classes, members) {
   declare(signatures.methods, owner, members, (key, body, [first, second], result) => {
-    function method(a, b, c) {
+    function converting(a, b, c) {
       const value = body(this, first ? first(a) : a, second ? second(b) : b, c);
       return result ? result(value) : value;
     }
+    function direct(a, b, c) {
+      return body(this, a, b, c);
+    }
     install(
       classes.map((each) => each.prototype),
-      { [key]: method },
+      { [key]: first || second || result ? converting : direct },
     );
     if (key in Object.prototype) return;
     install([Object.prototype], {

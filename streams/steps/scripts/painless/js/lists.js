@@ -69,7 +69,11 @@ methods("List", [Array], {
   "int indexOf(def)": indexOf,
   "int lastIndexOf(def)": (self, wanted) => self.findLastIndex((item) => equals(wanted, item)),
   "void sort(def)"(self, comparator) {
-    self.sort(comparator ?? compare);
+    // Events mostly come in order, and the engine's sort, unlike Java's, gains nothing from that.
+    comparator ??= compare;
+    for (let at = 1; at < self.length; at++) {
+      if (+comparator(self[at], self[at - 1]) < 0) return void self.sort(comparator);
+    }
   },
   "void replaceAll(def)"(self, change) {
     self.forEach((item, at) => (self[at] = change(item)));
