@@ -31,6 +31,7 @@ class Tokens(BaseHTTPRequestHandler):
         parts = [{"alg": "none"}, {"sub": "worker", "iat": int(time.time()) - 1, "exp": int(time.time()) + 3600}]
         token = "".join(urlsafe_b64encode(json.dumps(part).encode()).decode().rstrip("=") + "." for part in parts)
         self.send_response(200)
+        self.send_header("content-type", "application/json")
         self.end_headers()
         if is_known and form == b"grant_type=client_credentials&scope=kafka":
             self.wfile.write(json.dumps({"access_token": token}).encode())
