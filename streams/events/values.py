@@ -29,7 +29,7 @@ def from_lines(lines: bytes, name: str = "") -> pl.Series:
     if not lines:
         return pl.Series(name, dtype=pl.String)
     texts = pl.Series(name, [lines[:-1].decode()]).str.split("\n").explode()
-    return texts.set(nulls, None) if (nulls := texts == "null").any() else texts
+    return texts.set(texts == "null", None) if b"null\n" in lines else texts
 
 
 def decoded(values: pl.Series) -> list[Any]:
