@@ -37,6 +37,7 @@ class Router:
         self.stream, self.wanted = stream, pipeline.wanted(stream)
         self.held_bytes = 0
         self._readers = pipeline.readers(stream)
+        self.is_unread = not self._readers
         self._report_of, self._limits = report_of, limits
         self._rows: dict[StepNode | SinkNode, list[pl.DataFrame]] = {}
 

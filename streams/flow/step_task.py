@@ -37,6 +37,7 @@ class StepTask(Task):
             output: Router(host.pipeline, stream_name(node.name, output), self.report_of, host.record_limits)
             for output in node.outputs
         }
+        self._out.unheard = [] if host.watch else [name for name, router in self._routers.items() if router.is_unread]
         self._inbox, self._stride = Inbox(self.progress), Stride()
         self._sliced = self._unfinished = self._left_some = False
         self._took_bytes = 0

@@ -58,6 +58,8 @@ class Context:
 @dataclass
 class Outputs(Report):
     emitted: list[tuple[str, Batch]] = field(default_factory=list)
+    unheard: Collection[str] = ()
+    """Outputs that nothing reads or watches, so a step need only count what it would emit there."""
 
     def emit(self, output: str, batch: Batch) -> None:
         """The batch has `TIME` and `DOCUMENT`, and may have `KEY`, `ID`, `ORIGIN`, `OFFSET` and fields."""

@@ -8,6 +8,7 @@ def test_a_slice_of_lists_is_packed_without_the_rest_of_its_column():
     texts = [[f"a text that is not stored inline {n}"] for n in numbers]
     few = pl.DataFrame({"texts": texts, "sum": numbers.cast(pl.Int128), "raw": b"\xff"}).slice(5000, 10)
     assert len(pack(few)) < 2000
+    assert len(pack(pl.DataFrame({"text": [text for [text] in texts]}).slice(5000, 10))) < 2000
     assert unpack(pack(few)).equals(few) and unpack(pack(few)).schema == few.schema
 
 

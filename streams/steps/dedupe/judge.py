@@ -4,6 +4,8 @@ Time is cut into periods. Two events of a key in one period are less than a peri
 one survivor, and an event can only repeat what is in its own cell or the two beside it.
 """
 
+from collections.abc import Callable
+from operator import itemgetter
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -13,6 +15,7 @@ from numpy.typing import NDArray
 from streams.events.batch import CLOCK, END, KEY, NEVER, TIME
 from streams.events.keys import stable_hash
 from streams.state.store import Store
+from streams.steps.accumulators.numbers import blank
 from streams.steps.dedupe.memory import SCHEMA, Codes, Memory
 
 Numbers = NDArray[np.int64]
@@ -59,8 +62,9 @@ class _Cells:
 
 
 class Judge:
-    def __init__(self, rule: Rule, store: Store) -> None:
-        self._rule, self._memory = rule, Memory(store)
+    def __init__(self, rule: Rule, store: Store, name: Callable[[pl.DataFrame], pl.Series] = itemgetter(NAME)) -> None:
+        """`name` is asked only about survivors."""
+        self._rule, self._memory, self._name = rule, Memory(store), name
 
     def late(self, rows: pl.DataFrame, clock: int) -> pl.Series:
         """Whether each row came after its key would have been forgotten."""
@@ -70,7 +74,7 @@ class Judge:
     def survivors(self, rows: pl.DataFrame, clock: int, budget: int = BUDGET) -> pl.Series:
         """For each row, in order of arrival, the `NAME` of the survivor that it repeats; null if it passes."""
         if rows.is_empty():
-            return rows[NAME]
+            return pl.Series(NAME, dtype=pl.String)
         keys, (times, horizons) = rows[KEY], self._times(rows, clock)
         codes = stable_hash(keys).to_numpy() + (times // self._rule.period).view(np.uint64) * PERIOD_STRIDE
         codes, own = np.unique(codes, return_inverse=True)
@@ -92,7 +96,9 @@ class Judge:
         inputs = (column[turns].tolist() for column in (times, horizons, own, before, after))
         repeated[turns] = self._in_turn(cells, (turns + cells.known.height).tolist(), *inputs)
 
-        names = pl.concat([cells.known["survivor"], rows[NAME], pl.Series([None], dtype=pl.String)], rechunk=True)
+        survived = turns[repeated[turns] == NOBODY]
+        own_names = blank(rows.height + 1).scatter(survived, self._name(rows[survived]))
+        names = pl.concat([cells.known["survivor"], own_names], rechunk=True)
         if len(changed := np.flatnonzero((cells.last != last) | (cells.first != first))):
             columns = cells.keys(changed), cells.first[changed], cells.last[changed]
             fresh = pl.DataFrame(
@@ -114,7 +120,7 @@ class Judge:
     def _in_turn(self, cells: _Cells, *columns: list[int]) -> list[int]:
         """Each verdict depends on the one before, so this is a loop; it touches only numbers."""
         period, extends = self._rule.period, self._rule.kind == "gap"
-        first, last, survivors = cells.first.tolist(), cells.last.tolist(), cells.survivor.tolist()
+        first, last, survivors = cells.first.data, cells.last.data, cells.survivor.data
         repeated = []
         for row, time, horizon, own, before, after in zip(*columns, strict=True):
             if (survivor := survivors[own]) != NOBODY:
@@ -132,5 +138,4 @@ class Judge:
                     first[own] = time
                 if time > last[own]:
                     last[own] = time
-        cells.first, cells.last, cells.survivor = np.array(first), np.array(last), np.array(survivors)
         return repeated

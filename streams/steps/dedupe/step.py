@@ -17,7 +17,7 @@ from streams.events.rewriting import rewritten
 from streams.events.settings import Duration, OneOrMore, duration
 from streams.state.store import Store
 from streams.steps.contract import RESULTS, Context, Moment, Outputs, Shard, Step, StepSettings
-from streams.steps.dedupe.judge import BUDGET, NAME, Judge, Rule
+from streams.steps.dedupe.judge import BUDGET, Judge, Rule
 
 DUPLICATES = "duplicates"
 JUDGED = "judged"
@@ -90,10 +90,10 @@ class Dedupe(Step):
 
 class DedupeShard(Shard):
     def __init__(self, step: Dedupe, store: Store, out: Outputs) -> None:
-        self._step, self._out, self._judge = step, out, Judge(step.rule, store)
+        self._step, self._out, self._judge = step, out, Judge(step.rule, store, _names)
 
     def take(self, rows: pl.DataFrame, now: Moment) -> None:
-        judged = _named(rows if rows[JUDGED].all() else rows.filter(rows[JUDGED]))
+        judged = rows if rows[JUDGED].all() else rows.filter(rows[JUDGED])
         survivors = self._judge.survivors(judged, now.clock, BUDGET // len(self._step.shards))
         redelivered = (survivors == judged[IDENTITY]).fill_null(False)
         for what, happened in (("late", self._judge.late(judged, now.clock)), ("redelivered", redelivered)):
@@ -105,7 +105,9 @@ class DedupeShard(Shard):
         carried = [name for name in rows.columns if name not in (JUDGED, IDENTITY, KEY)]
         carried += [] if EVENT in self._step.settings.key else [KEY]
         self._out.emit(RESULTS, rows[carried].filter(passes))
-        if listed.any():
+        if listed.any() and DUPLICATES in self._out.unheard:
+            self._out.count(DUPLICATES, int(listed.sum()))
+        elif listed.any():
             self._out.emit(DUPLICATES, self._marked(judged[carried].filter(listed), survivors.filter(listed)))
 
     def advance(self, now: Moment) -> int:
@@ -134,13 +136,13 @@ def _with_survivor(event: dict[str, Any], survivor: str) -> dict[str, Any]:
     return event | {"metadata": metadata | {"duplicate_of": msgspec.Raw(survivor)}}
 
 
-def _named(rows: pl.DataFrame) -> pl.DataFrame:
+def _names(rows: pl.DataFrame) -> pl.Series:
     """A survivor is known by its id, or else by its origin."""
     if not rows[IDENTITY].has_nulls():
-        return rows.hstack([rows[IDENTITY].alias(NAME)])
+        return rows[IDENTITY]
     place = pl.when(pl.col(ORIGIN).str.starts_with('{"file"')).then(pl.lit(',"line":')).otherwise(pl.lit(',"offset":'))
     origin = pl.concat_str(pl.col(ORIGIN).str.strip_suffix("}"), place, OFFSET, pl.lit("}"))
-    return rows.with_columns(pl.coalesce(IDENTITY, origin).alias(NAME))
+    return rows.select(pl.coalesce(IDENTITY, origin)).to_series()
 
 
 def _comparable_event() -> pl.Expr:
