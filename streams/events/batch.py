@@ -36,8 +36,14 @@ ID = "id"
 """The `_id` of a step's output, as plain text. It is not inside `DOCUMENT`."""
 VERSION = "version"
 """Rises with every output that a partition sends to an outside sink."""
+WEIGHT = "weight"
+"""How many events the row stands for, where a sink has joined several."""
 
 NEVER = -(2**62)
 """The clock before the first event."""
 END = 2**62
 """The clock after the last event of a finite input."""
+
+
+def events_in(batch: Batch) -> int:
+    return int(batch[WEIGHT].sum()) if WEIGHT in batch.columns else batch.height

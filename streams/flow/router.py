@@ -6,7 +6,7 @@ from typing import NamedTuple
 import polars as pl
 
 from streams.events import values
-from streams.events.batch import DOCUMENT, ID, KEY, OFFSET, ORIGIN, RAW, UNSHAPED, VERSION, Batch
+from streams.events.batch import DOCUMENT, ID, KEY, OFFSET, ORIGIN, RAW, UNSHAPED, VERSION, Batch, events_in
 from streams.events.fields import with_fields
 from streams.events.keys import partition_of
 from streams.events.paths import ORIGIN_FIELDS, Path
@@ -48,7 +48,7 @@ class Router:
         for reader in self._readers:
             report = self._report_of(reader.name)
             shaped = self._shape(reader, batch, report)
-            report.count("events_in", shaped.height)
+            report.count("events_in", events_in(shaped))
             if shaped.height and (rows := reader.work.route(shaped, report)).height:
                 size = int(rows.estimated_size())
                 limit = self._limits.get(reader.topic, LARGEST_RECORD) - RECORD_OVERHEAD

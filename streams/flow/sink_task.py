@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 import polars as pl
 
+from streams.events.batch import events_in
 from streams.events.errors import Outage
 from streams.events.report import Report
 from streams.flow import frames
@@ -20,7 +21,8 @@ from streams.sinks.contract import OutsideSink
 from streams.state.packing import unpack
 from streams.state.store import Store
 
-WRITE_BYTES, QUEUE_BYTES = 2**20, 8 * 2**20  # compressed
+WRITE_BYTES = 16 * 2**20  # unpacked; a writer may wait for a checkpoint after each write
+QUEUE_BYTES = 8 * 2**20  # packed
 FIRST_RETRY, LAST_RETRY = 0.1, 5.0
 TICK = 1000
 
@@ -77,12 +79,13 @@ class SinkTask(Task):
                 self._acknowledge(written)
         if self._job or self._memo_uncommitted:
             return
-        pieces, size, next_offset = [], 0, self.progress.offset
+        pieces, size, next_offset = [], 0.0, self.progress.offset
         while self._queue and size < WRITE_BYTES:
             rows, next_offset = self._queue.popleft()
-            pieces += [rows] if rows else []
-            size += len(rows)
-        self._queued_bytes -= size
+            self._queued_bytes -= len(rows)
+            if rows:
+                pieces.append(unpack(rows))
+                size += pieces[-1].estimated_size()
         if pieces:
             self._start(partial(self._write, pieces, next_offset, self.progress.memo))
             return
@@ -113,10 +116,10 @@ class SinkTask(Task):
         report.counts.update(written.report.counts)
         report.notices |= written.report.notices
 
-    def _write(self, pieces: list[bytes], next_offset: int | None, memo: bytes | None) -> Written:
-        rows, report = pl.concat(map(unpack, pieces), how="diagonal_relaxed"), Report(self.node.name)
+    def _write(self, pieces: list[pl.DataFrame], next_offset: int | None, memo: bytes | None) -> Written:
+        rows, report = pl.concat(pieces, how="diagonal_relaxed"), Report(self.node.name)
         memo = self._writer.write(rows, memo, report)
-        report.count("events_out", rows.height - len(report.letters))
+        report.count("events_out", events_in(rows) - len(report.letters))
         return Written(next_offset, memo, report)
 
     def _start(self, call: Callable[[], Written | None]) -> None:

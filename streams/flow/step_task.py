@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import polars as pl
 
 from streams.events import values
-from streams.events.batch import CLOCK, END, NEVER, OFFSET, ORIGIN, Batch
+from streams.events.batch import CLOCK, END, NEVER, OFFSET, ORIGIN, Batch, events_in
 from streams.flow import frames
 from streams.flow.clock import StepClock
 from streams.flow.frames import Pace, Signal
@@ -100,7 +100,7 @@ class StepTask(Task):
         emitted, self._out.emitted = self._out.emitted, []
         for output, batch in emitted:
             router = self._routers[output]
-            self._out.count(output or "events_out", batch.height)
+            self._out.count(output or "events_out", events_in(batch))
             batch = self._placed(batch, output)
             if self.host.watch:
                 self.host.watch(router.stream, batch)

@@ -97,7 +97,9 @@ class Fetcher:
     async def _fetch(self, line: Line, buffers: list[Buffer], wait: int) -> None:
         # The broker fills its answer in this order, so those that got nothing last time come first.
         asked = {buffer.place: (buffer, buffer.fetched) for buffer in sorted(buffers, key=lambda each: each.served)}
-        topics = [(place.topic, [(place.partition, offset, PARTITION_BYTES)]) for place, (_, offset) in asked.items()]
+        # One partition may carry all that several others brought, as the queues of a sink that writes files do.
+        share = max(PARTITION_BYTES, FETCH_BYTES // 2 // len(buffers))
+        topics = [(place.topic, [(place.partition, offset, share)]) for place, (_, offset) in asked.items()]
         answer = await self.brokers.ask(line, FetchRequest(wait, 1, FETCH_BYTES, READ_COMMITTED, topics))
         unanswered = set(asked)
         for topic, partitions in answer.topics if answer else ():

@@ -6,10 +6,11 @@ import msgspec
 import polars as pl
 import xxhash
 
-from streams.events.batch import DOCUMENT, KEY, TIME
+from streams.events.batch import DOCUMENT, KEY, TIME, WEIGHT
 from streams.sinks.scacsv.files import File, Files, Label
 from streams.sinks.scacsv.names import Names
 from streams.sinks.scacsv.options import FileOptions
+from streams.sinks.scacsv.rows import LINE
 from streams.state.store import Store
 from streams.steps.contract import RESULTS, SLICE_ROWS, Moment, Outputs
 
@@ -54,7 +55,8 @@ class Dispatch:
         if starts:
             labels = labels.scatter(list(starts), self._labels(list(starts.values()), now.wall))
         columns: dict[str, pl.Expr | pl.Series] = {
-            DOCUMENT: pl.first(),
+            DOCUMENT: pl.col(LINE),
+            WEIGHT: pl.col(WEIGHT),
             TIME: pl.lit(file.latest[0], pl.Int64),
             KEY: pl.lit(""),
             LABEL: labels,

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 import msgspec
 import polars as pl
 
+from streams.events.batch import events_in
 from streams.state.segments import Segments
 from streams.state.store import Store
 
@@ -82,6 +83,6 @@ class Files:
     def take(self, file: File) -> pl.DataFrame:
         """Removes the file's first piece of rows."""
         [lines] = self._merged.take(file.number, 1) or self._recent.take(file.number, 1)
-        file.sent += lines.height
+        file.sent += events_in(lines)
         self.save(file)
         return lines

@@ -5,16 +5,14 @@ from collections import OrderedDict
 
 import polars as pl
 
-from streams.events.batch import CLOCK, END, Batch
-from streams.events.settings import MINUTE
+from streams.events.batch import CLOCK, END, WEIGHT, Batch, events_in
+from streams.sinks.scacsv.blocks import EARLIEST, LATEST, as_blocks, late_until
 from streams.sinks.scacsv.dispatch import Dispatch
 from streams.sinks.scacsv.files import File, Files, Slot, Stamp
 from streams.sinks.scacsv.options import FileOptions
-from streams.sinks.scacsv.rows import DUE, HEADER, LINE, ROW_TIME, START, STOP, TIME_TEXT, Rows
+from streams.sinks.scacsv.rows import DUE, HEADER, LINE, START, STOP, Rows
 from streams.state.store import Store
 from streams.steps.contract import Moment, Outputs, Shard, Step
-
-LATE_UNTIL = "late_until"
 
 
 class Rotation(Step):
@@ -25,7 +23,7 @@ class Rotation(Step):
         self.paths = rows.paths
 
     def route(self, batch: Batch, out: Outputs) -> pl.DataFrame:
-        return self._rows.render(batch, out)
+        return as_blocks(self._rows.render(batch, out), singly=bool(self._options.max_size))
 
     def open(self, store: Store, out: Outputs) -> Shard:
         files = Files(store)
@@ -68,21 +66,24 @@ class OpenFiles(Shard):
     def _file_rows(self, rows: pl.DataFrame, now: Moment) -> None:
         if rows.is_empty():
             return
-        # Late rows gather until the clock's next minute, which does not depend on how they were batched.
-        clock = pl.col(CLOCK).clip(lower_bound=now.clock)
-        late_until = pl.when(clock >= pl.col(DUE)).then(clock - clock % MINUTE + MINUTE)
-        rows = rows.with_columns(late_until.alias(LATE_UNTIL))
-        for key, alike in rows.partition_by(HEADER, START, STOP, LATE_UNTIL, as_dict=True).items():
+        rows = rows.with_columns(late=late_until(pl.col(CLOCK).clip(lower_bound=now.clock)))
+        for key, alike in rows.partition_by(HEADER, START, STOP, "late", as_dict=True).items():
             slot = Slot(*key)
             while not alike.is_empty():
-                held = self._open[slot].rows if slot in self._open else 0
-                room = max(1, self._max_size - held) if self._max_size else alike.height
-                self._append(slot, alike[:room], now)
-                alike = alike[room:]
+                fitting = self._fitting(slot, alike[WEIGHT])
+                self._append(slot, alike[:fitting], now)
+                alike = alike[fitting:]
+
+    def _fitting(self, slot: Slot, weights: pl.Series) -> int:
+        """How many of these blocks the slot's file takes."""
+        if not self._max_size:
+            return len(weights)
+        room = max(1, self._max_size - (self._open[slot].rows if slot in self._open else 0))
+        return max(1, int((weights[:room].to_numpy().cumsum() <= room).sum()))
 
     def _append(self, slot: Slot, rows: pl.DataFrame, now: Moment) -> None:
-        times = rows[ROW_TIME].to_numpy()
-        earliest, latest = (_stamp(rows, int(at)) for at in (times.argmin(), times.argmax()))
+        earliest = _stamp(rows, EARLIEST, int(rows[EARLIEST[0]].to_numpy().argmin()))
+        latest = _stamp(rows, LATEST, int(rows[LATEST[0]].to_numpy().argmax()))
         due = int(rows[DUE].to_numpy().max()) if slot.late_until is None else slot.late_until
         file = self._open.get(slot) or File(self._files.next_number(), slot, due, earliest, latest)
         if due < END and (due > file.due or not file.rows):
@@ -90,10 +91,10 @@ class OpenFiles(Shard):
             heapq.heappush(self._timers, (due, file.number, slot))
         file.earliest = earliest if earliest[0] < file.earliest[0] else file.earliest
         file.latest = latest if latest[0] > file.latest[0] else file.latest
-        file.rows, file.touched = file.rows + rows.height, now.wall
+        file.rows, file.touched = file.rows + events_in(rows), now.wall
         self._open[slot] = file
         self._open.move_to_end(slot)
-        self._files.append(file, rows[LINE].to_frame())
+        self._files.append(file, rows[[LINE, WEIGHT]])
         if self._max_size and file.rows >= self._max_size:
             self._close(slot)
 
@@ -116,5 +117,5 @@ class OpenFiles(Shard):
         self._dispatch.add(self._open.pop(slot))
 
 
-def _stamp(rows: pl.DataFrame, at: int) -> Stamp:
-    return rows[ROW_TIME][at], rows[TIME_TEXT][at] or ""
+def _stamp(rows: pl.DataFrame, columns: tuple[str, str], at: int) -> Stamp:
+    return rows[columns[0]][at], rows[columns[1]][at] or ""

@@ -6,7 +6,7 @@ from typing import Literal
 
 import polars as pl
 
-from streams.events.batch import DOCUMENT, KEY, Batch
+from streams.events.batch import DOCUMENT, KEY, WEIGHT, Batch
 from streams.events.errors import Outage
 from streams.events.report import Report
 from streams.sinks.contract import OutsideSink, Sink, SinkSettings, Writer
@@ -45,7 +45,7 @@ class Scacsv(OutsideSink):
         self._path, self.stage = path, rotation
 
     def route(self, batch: Batch, report: Report) -> pl.DataFrame:
-        return batch.select(KEY, DOCUMENT, LABEL, LAST)
+        return batch.select(KEY, DOCUMENT, WEIGHT, LABEL, LAST)
 
     def open(self) -> Writer:
         return FileWriter(self._path)

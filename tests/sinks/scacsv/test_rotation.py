@@ -196,6 +196,14 @@ def test_a_long_file_is_merged_and_sent_in_slices(start, contents, monkeypatch):
     assert contents() == {"100000__102900": times}
 
 
+def test_a_large_batch_keeps_its_order_and_is_counted_by_the_row(start, tables):
+    run, texts = start(), [f"{n}:" + "x" * (n * 37 % 3000) for n in range(300)]
+    run.send("events", [{"timestamp": 1709546400, "n": text} for text in texts])
+    run.finish()
+    assert list(tables().values()) == [[["n"], *([text] for text in texts)]]
+    assert run.counts("files")["events_in"] == run.counts("files")["events_out"] == 300
+
+
 @settings(max_examples=20, suppress_health_check=list(HealthCheck))
 @given(st.lists(st.tuples(st.integers(0, 240), st.booleans()), max_size=20), st.sampled_from([0, 3]))
 def test_batches_and_restarts_change_no_file(pipeline, tables, out, script, max_size):
