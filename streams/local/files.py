@@ -20,25 +20,34 @@ from streams.events.paths import ORIGIN_FIELDS, Path
 from streams.events.report import Report
 from streams.formats.contract import Format, Messages
 from streams.formats.files.reading import Wanted, records_of
-from streams.local.ordering import TimeOrder
+from streams.local.ordering import TimeOrder, sorted_in_passing
 from streams.pipeline.source import Source
 
 STANDARD_INPUT = "-"
 
 
-def file_events(source: Source, patterns: Sequence[str], paths: Collection[Path], report: Report) -> Iterator[Batch]:
+def file_events(
+    source: Source, patterns: Sequence[str], paths: Collection[Path], report: Report, presume_order: bool = False
+) -> Iterator[Batch]:
     """All the files' events in order of time, with ties in file order.
 
     While the files are being read, an empty batch is a chance to take the dead letters out of the report.
+    With `presume_order` the events come as they are read, and `OutOfOrder` is raised if that proves wrong.
     """
     if source.settings.time is None:
         raise Mistake(f"files have no Kafka time, so the source {source.name} needs `time`, such as `time: .timestamp`")
-    with TimeOrder() as order, progress_bar() as progress:
-        for messages, format in file_messages(source, patterns, paths, report, progress):
-            events = source.read(messages, paths, report, format)
-            order.add(events)
-            if report.letters:
-                yield events.clear()
+    with progress_bar() as progress:
+        found = file_messages(source, patterns, paths, report, progress)
+        read = (source.read(messages, paths, report, format) for messages, format in found)
+        ordered = sorted_in_passing(read) if presume_order else _sorted_on_disk(read, progress)
+        yield from (batch for batch in ordered if batch.height or report.letters)
+
+
+def _sorted_on_disk(batches: Iterable[Batch], progress: Progress) -> Iterator[Batch]:
+    with TimeOrder() as order:
+        for batch in batches:
+            order.add(batch)
+            yield batch.clear()
         task = progress.add_task("events", total=len(order))
         # Results that are printed meanwhile would be torn by the bar.
         if sys.stdout.isatty():
@@ -73,10 +82,7 @@ def file_messages(
                     report.screen(rejected, pl.Series(reasons))
                 if len(records.values):
                     about = _about(stem, records.lines, source.reads_origin(paths))
-                    yield (
-                        Messages(pl.Series(records.values, dtype=pl.Binary), about),
-                        records.format or source.settings.json_decoder(),
-                    )
+                    yield Messages(records.values, about), records.format or source.settings.json_decoder()
                 progress.update(
                     task,
                     description=escape(stem),
@@ -95,6 +101,10 @@ def matching_files(patterns: Iterable[str]) -> list[str]:
         for name in files:
             names.setdefault(File(name).resolve(), name)
     return list(names.values())
+
+
+def can_be_read_twice(patterns: Iterable[str]) -> bool:
+    return all(name != STANDARD_INPUT and File(name).is_file() for name in matching_files(patterns))
 
 
 @contextmanager

@@ -19,6 +19,7 @@ from streams.pipeline.graph import Pipeline
 class Files:
     patterns: Mapping[str, Sequence[str]]
     """By source."""
+    presume_order: bool = False
 
     @property
     def partitions(self) -> dict[str, int]:
@@ -28,9 +29,10 @@ class Files:
         """Always takes from the source that is furthest behind, so that few windows are open at once."""
         batches: dict[SourceTask, Iterator[Batch]] = {}
         for (name, _), task in runner.sources.items():
-            patterns = list(self.patterns.get(name, ()))
-            events = file_events(task.node.source, patterns, task.paths, task.report_of(name)) if patterns else ()
-            batches[task] = iter(events)
+            batches[task] = iter(())
+            if patterns := self.patterns.get(name):
+                report = task.report_of(name)
+                batches[task] = file_events(task.node.source, patterns, task.paths, report, self.presume_order)
         while batches:
             task = min(batches, key=lambda task: task.progress.clock)
             if (batch := next(batches[task], None)) is None:

@@ -2,18 +2,47 @@
 
 import io
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple, Self
 
 import polars as pl
 
-from streams.events.batch import TIME, Batch
+from streams.events.batch import NEVER, TIME, Batch
 from streams.events.errors import Failure
 
 PLACE = "place"
 RUN_BYTES = 96 * 2**20
 PIECES_PER_RUN = 48
-BATCH_ROWS = 50_000
+BATCH_ROWS = 100_000
+HELD_BYTES = 24 * 2**20
+
+
+class OutOfOrder(Exception):
+    """A row belongs before some that have been handed on."""
+
+
+def sorted_in_passing(batches: Iterable[Batch]) -> Iterator[Batch]:
+    """What `TimeOrder` would give, with no disk, for rows that come nearly in order. For others, `OutOfOrder`.
+
+    It gives an empty batch for each that it holds back.
+    """
+    held: list[Batch] = []
+    size, reached = 0, NEVER
+    for batch in batches:
+        if (batch[TIME] < reached).any():
+            raise OutOfOrder
+        held.append(batch)
+        size += _size(batch)
+        if size < HELD_BYTES:
+            yield batch.clear()
+            continue
+        rows = _by_time(held)
+        due = rows.height - rows.height // 16
+        held = [_compacted(rows.slice(due))]
+        size, reached = _size(held[0]), rows[TIME][due - 1]
+        yield from rows.head(due).iter_slices(BATCH_ROWS)
+    if held:
+        yield from _by_time(held).iter_slices(BATCH_ROWS)
 
 
 class _Piece(NamedTuple):
@@ -92,9 +121,12 @@ class TimeOrder:
 
 def _in_order(batches: list[Batch]) -> Batch:
     rows = pl.concat(batches, how="diagonal", rechunk=False)
-    if rows[PLACE].is_sorted():
-        return rows if rows[TIME].is_sorted() else rows.sort(TIME, maintain_order=True)
-    return rows.sort(TIME, PLACE)
+    return _by_time([rows]) if rows[PLACE].is_sorted() else rows.sort(TIME, PLACE)
+
+
+def _by_time(batches: list[Batch]) -> Batch:
+    rows = pl.concat(batches, how="diagonal", rechunk=False)
+    return rows if rows[TIME].is_sorted() else rows.sort(TIME, maintain_order=True)
 
 
 def _size(batch: Batch) -> int:

@@ -2,6 +2,7 @@
 
 import tempfile
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path as File
 
 import polars as pl
@@ -11,15 +12,40 @@ from streams.events.ids import documents_with_id
 from streams.flow.router import Records
 from streams.flow.tally import Tally
 from streams.local.documents import final_documents
+from streams.local.files import can_be_read_twice
 from streams.local.inputs import Files, Stretch
+from streams.local.ordering import OutOfOrder
 from streams.local.runner import Runner
 from streams.pipeline.graph import Pipeline
 
 DEAD_LETTERS = "dead_letters"
+Show = Callable[[str, pl.Series], None]
 
 
-def preview(pipeline: Pipeline, inputs: Files | Stretch, show: Callable[[str, pl.Series], None]) -> Tally:
+def preview(pipeline: Pipeline, inputs: Files | Stretch, show: Show) -> Tally:
     """`show` gets an output's name, and lines of JSON. Documents that are revised come last, in their final state."""
+    if isinstance(inputs, Files) and all(map(can_be_read_twice, inputs.patterns.values())):
+        # Most files are in order of time already, and a preview, which changes nothing, can start again if not.
+        with suppress(OutOfOrder):
+            return _shown_at_the_end(pipeline, Files(inputs.patterns, presume_order=True), show)
+    return _run(pipeline, inputs, show)
+
+
+def _shown_at_the_end(pipeline: Pipeline, inputs: Files, show: Show) -> Tally:
+    sizes: list[tuple[str, int]] = []
+
+    def hold(name: str, lines: pl.Series) -> None:
+        sizes.append((name, held.write(lines.to_frame().write_ipc_stream(None, compression="lz4").getbuffer())))
+
+    with tempfile.TemporaryFile() as held:
+        tally = _run(pipeline, inputs, hold)
+        held.seek(0)
+        for name, size in sizes:
+            show(name, pl.read_ipc_stream(held.read(size)).to_series())
+    return tally
+
+
+def _run(pipeline: Pipeline, inputs: Files | Stretch, show: Show) -> Tally:
     revised = {name: node.step.revisions for name, node in pipeline.steps.items() if node.step.revisions}
     drafts: dict[str, list[File]] = {}
 

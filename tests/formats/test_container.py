@@ -13,7 +13,7 @@ from tests.formats.decoding import decode, record
 
 def events_in(content):
     chunks = records_of(io.BytesIO(content), "in.avro", FormatSettings(), Wanted((), None, None))
-    return [event for chunk in chunks if chunk.values for event in decode(chunk.format, chunk.values)[0][0]]
+    return [event for chunk in chunks if len(chunk.values) for event in decode(chunk.format, chunk.values)[0][0]]
 
 
 def written(events, codec, **options):

@@ -13,6 +13,7 @@ import polars as pl
 
 from streams.formats.avro.format import PlainAvro
 from streams.formats.avro.schema import Schema
+from streams.formats.contract import Format
 from streams.formats.files.records import Records, Unreadable
 from streams.formats.limits import MAX_BLOCK_BYTES
 
@@ -41,9 +42,9 @@ def container_records(stream: IO[bytes], reader: Schema | None) -> Iterator[Reco
             batch.append(value)
             size += len(value)
             if len(batch) == BATCH_RECORDS or size > BATCH_BYTES:
-                yield Records(batch, pl.int_range(number, number + len(batch), eager=True), format)
+                yield _records(batch, number, format)
                 number, batch, size = number + len(batch), [], 0
-        yield Records(batch, pl.int_range(number, number + len(batch), eager=True), format)
+        yield _records(batch, number, format)
     except (EOFError, IndexError, OverflowError, MemoryError):
         raise Unreadable("the Avro container is cut off or damaged") from None
     except (ValueError, RecursionError, fastavro.schema.SchemaParseException) as error:
@@ -91,3 +92,7 @@ def _decompressed(block: bytes, codec: str, room: Any) -> bytes:
     if checksum and int.from_bytes(checksum) != zlib.crc32(content):
         raise ValueError("a block is damaged")
     return content
+
+
+def _records(values: list[bytes], first: int, format: Format) -> Records:
+    return Records(pl.Series(values, dtype=pl.Binary), pl.int_range(first, first + len(values), eager=True), format)

@@ -2,8 +2,7 @@
 
 import csv
 import re
-from collections.abc import Collection, Iterable, Iterator, Sequence
-from typing import cast
+from collections.abc import Collection, Iterable, Iterator
 
 import polars as pl
 
@@ -15,7 +14,7 @@ from streams.formats.contract import Format, Messages
 from streams.formats.files.layout import Layout
 from streams.formats.files.numbers import with_decimal_points
 from streams.formats.files.records import Records, Rejected
-from streams.formats.files.text import Block, as_bytes
+from streams.formats.files.text import Block, as_bytes, lines_of
 
 MAX_LINES = 1000
 """Of one record."""
@@ -94,14 +93,16 @@ class _Cutter:
         is_record = (
             (pl.col("line") > self.layout.header_ends)
             & ~text.str.contains(self.empty_row)
-            & (text.str.strip_prefix("\ufeff") != self.layout.header)
+            & ~text.is_in([self.layout.header, "\ufeff" + self.layout.header])
         )
-        odd = is_record & (pl.col("undecoded") | ~text.str.contains(self.whole_row))
-        rows = rows.with_columns(is_record=is_record, odd=odd)
+        delimiters = text.str.count_matches(self.layout.delimiter, literal=True)
+        whole = text.str.contains(self.whole_row) if '"' in block.text else delimiters == len(self.layout.names) - 1
+        rows = rows.with_columns(is_record=is_record)
+        rows = rows.with_columns(odd=pl.col("is_record") & (pl.col("undecoded") | ~whole))
         if rows["odd"].any():
             rows = self._mend(block, rows, rejected, is_last)
         rows = rows.filter("is_record")
-        return Records(cast(Sequence[bytes], rows["text"].cast(pl.Binary)), rows["line"], self.format, rejected)
+        return Records(rows["text"].cast(pl.Binary), rows["line"], self.format, rejected)
 
     def _mend(self, block: Block, rows: pl.DataFrame, rejected: list[Rejected], is_last: bool) -> pl.DataFrame:
         lines, first_line = block.text.split("\n"), block.first_line
@@ -143,11 +144,10 @@ class _Cutter:
 
 
 def _rows(block: Block) -> pl.DataFrame:
+    lines = lines_of(block.text)
     try:
-        text, undecoded = block.text.encode(), pl.lit(False)
-    except UnicodeEncodeError:
-        text = block.text.encode(errors="replace")
-        undecoded = pl.lit(pl.Series([bool(UNDECODED.search(line)) for line in block.text.split("\n")]))
-    # The empty line in front keeps Polars from taking the first bytes for those of a compressed file.
-    rows = pl.read_lines(b"".join((b"\n", text, b"\n")), name="text").slice(1)
-    return rows.with_columns(line=pl.int_range(pl.len()) + block.first_line, undecoded=undecoded)
+        text, undecoded = lines.cast(pl.String), pl.lit(False)
+    except pl.exceptions.ComputeError:
+        text = pl.Series([line.decode(errors="replace") for line in lines])
+        undecoded = pl.lit(text.cast(pl.Binary) != lines)
+    return text.to_frame("text").with_columns(line=pl.int_range(pl.len()) + block.first_line, undecoded=undecoded)

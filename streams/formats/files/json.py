@@ -3,13 +3,12 @@
 import json
 import re
 from collections.abc import Iterable, Iterator
-from itertools import compress
 from typing import IO
 
 import polars as pl
 
 from streams.formats.files.records import Records, Unreadable
-from streams.formats.files.text import BLOCK_CHARACTERS, Block, as_bytes, blocks
+from streams.formats.files.text import BLOCK_CHARACTERS, Block, as_bytes, blocks, lines_of
 from streams.formats.limits import MAX_BYTES, TOO_DEEP, TOO_LARGE
 
 BETWEEN_RECORDS = re.compile(r"[\s,\[\]\ufeff]*")
@@ -48,11 +47,12 @@ def _is_cut_short(error: json.JSONDecodeError) -> bool:
 def _lines(text: Iterable[Block]) -> Iterator[Records]:
     for block in text:
         # Files that were joined end to end keep their byte order marks.
-        values = as_bytes(block.text.replace("\n\ufeff", "\n").removeprefix("\ufeff")).split(b"\n")
+        values = lines_of(block.text.replace("\n\ufeff", "\n").removeprefix("\ufeff"))
         lines = pl.int_range(block.first_line, block.first_line + len(values), eager=True)
-        if not all(map(bytes.strip, values)):
-            filled = [bool(value.strip()) for value in values]
-            values, lines = list(compress(values, filled)), lines.filter(filled)
+        doubtful = (~values.bin.starts_with(b"{")).arg_true()
+        if blank := [row for row, value in zip(doubtful, values.gather(doubtful), strict=True) if not value.strip()]:
+            filled = pl.repeat(True, len(values), eager=True).scatter(blank, False)
+            values, lines = values.filter(filled), lines.filter(filled)
         yield Records(values, lines, rejected=block.rejected)
 
 
@@ -85,7 +85,7 @@ def _values(text: str, rest: IO[str]) -> Iterator[Records]:
             line, at = line + text.count("\n", at, end), end
         if problem:
             raise Unreadable(problem)
-        yield Records(values, pl.Series(lines, dtype=pl.Int64))
+        yield Records(pl.Series(values, dtype=pl.Binary), pl.Series(lines, dtype=pl.Int64))
         text = text[at:] + more
     if open_arrays > 0:
         raise Unreadable(f"line {line}: the file ends before its array does")

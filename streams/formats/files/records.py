@@ -19,7 +19,8 @@ class Rejected(NamedTuple):
 class Records(NamedTuple):
     """Consecutive records of one file."""
 
-    values: Sequence[bytes]
+    values: pl.Series
+    """Of type Binary."""
     lines: pl.Series
     """The line on which each starts; in an Avro container, its number."""
     format: Format | None = None

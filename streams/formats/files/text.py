@@ -4,10 +4,12 @@ import io
 from collections.abc import Iterator
 from typing import IO, NamedTuple
 
+import polars as pl
+
 from streams.formats.files.records import Rejected
 from streams.formats.limits import MAX_BYTES, TOO_LARGE
 
-BLOCK_CHARACTERS = 2**21
+BLOCK_CHARACTERS = 2**22
 SHOWN_CHARACTERS = 1000
 
 
@@ -25,6 +27,15 @@ def as_text(stream: IO[bytes], encoding: str) -> IO[str]:
 def as_bytes(text: str) -> bytes:
     """UTF-8, with the bytes that could not be read put back as they came."""
     return text.encode(errors="surrogateescape")
+
+
+def lines_of(text: str) -> pl.Series:
+    """Each line as `as_bytes` gives it."""
+    try:
+        # The empty line in front keeps Polars from taking the first bytes for those of a compressed file.
+        return pl.read_lines(b"".join((b"\n", text.encode(), b"\n"))).to_series().slice(1).cast(pl.Binary).rechunk()
+    except UnicodeEncodeError:  # Polars reads only UTF-8
+        return pl.Series(as_bytes(text).split(b"\n"), dtype=pl.Binary)
 
 
 def blocks(start: str, rest: IO[str]) -> Iterator[Block]:
