@@ -6,7 +6,9 @@ from contextlib import AbstractContextManager
 from enum import StrEnum
 from typing import NamedTuple
 
-PAGE_ROWS = 5000
+import msgspec
+
+PAGE_ROWS = 10_000
 
 
 class Span(NamedTuple):
@@ -27,7 +29,7 @@ class Page(NamedTuple):
     """All that it takes to put the row back."""
 
 
-class Duplicate(NamedTuple):
+class Duplicate(msgspec.Struct, array_like=True, gc=False):
     place: str
     survivor: str
     """The place of the row that it repeats."""

@@ -94,7 +94,7 @@ class Job:
             try:
                 findings = survey.run(store, self._bar(f"reading {store.title}", None), found if journal else None)
             except sqlite3.Error as error:
-                raise Failure(f"cannot sort the rows on disk: {error}; set TMPDIR to a folder with room") from None
+                raise Failure(f"cannot count the keys on disk: {error}; set TMPDIR to a folder with room") from None
             if journal:
                 journal.describe(store.kind, About(store.address, store.layout, findings))
             return findings

@@ -1,4 +1,4 @@
-"""Runs the step over a store's rows, earliest first. SQLite sorts and counts on disk, so memory stays flat."""
+"""Runs the step over a store's rows, earliest first. They are sorted and counted on disk, so memory stays flat."""
 
 import sqlite3
 import tempfile
@@ -10,7 +10,7 @@ from pathlib import Path as File
 import msgspec
 import polars as pl
 
-from streams.cleanup.contract import PAGE_ROWS, Duplicate, Page, RowStore, Span
+from streams.cleanup.contract import Duplicate, Page, RowStore, Span
 from streams.events import values
 from streams.events.batch import CLOCK, KEY, OFFSET, ORIGIN, TIME
 from streams.events.errors import Mistake
@@ -20,6 +20,7 @@ from streams.events.paths import ORIGIN_FIELDS, Path
 from streams.events.settings import HOUR
 from streams.formats.contract import Messages
 from streams.formats.json import Json
+from streams.local.ordering import TimeOrder
 from streams.pipeline.graph import Pipeline
 from streams.pipeline.mistakes import suggestion
 from streams.state.disk import Disk
@@ -31,7 +32,8 @@ from streams.steps.dedupe.step import IDENTITY, JUDGED, Dedupe
 WORST_KEYS = 10
 JUDGE_BUDGET = 32 * 2**20
 STORED_ID = Path(("_id",))
-SORTED = {TIME: pl.Int64, KEY: pl.String, IDENTITY: pl.String, "place": pl.String, "original": pl.String}
+RUN_BYTES, PIECES_PER_RUN = 48 * 2**20, 256
+JUDGED_ROWS, CHUNK_ROWS = 50_000, 5000
 
 
 class Findings(msgspec.Struct):
@@ -70,33 +72,29 @@ class Survey:
         self, store: RowStore, progress: Callable[[int], None], found: Callable[[list[Duplicate]], None] | None
     ) -> Findings:
         findings = Findings(store.title, store.skipped)
-        with tempfile.TemporaryDirectory() as folder, closing(sqlite3.connect(File(folder, "rows"))) as spool:
-            spool.executescript(
-                """PRAGMA journal_mode = OFF; PRAGMA synchronous = OFF; PRAGMA cache_size = -16000;
-                CREATE TABLE rows (time, key, identity, place, original, number, id);
-                CREATE TABLE keys (key PRIMARY KEY, duplicates) WITHOUT ROWID"""
-            )
+        with TimeOrder(RUN_BYTES, PIECES_PER_RUN) as order, closing(sqlite3.connect("")) as keys:
+            keys.execute("CREATE TABLE keys (key PRIMARY KEY, duplicates) WITHOUT ROWID")
             for page in store.pages(self.span):
-                rows = self._judged(page, findings, keep_originals=found is not None)
-                spool.executemany("INSERT INTO rows VALUES (?, ?, ?, ?, ?, ?, ?)", rows.iter_rows())
+                order.add(self._judged(page, findings, keep_originals=found is not None), _by_id())
                 progress(len(page.events))
             hours: Counter[int] = Counter()
-            for duplicates in self._duplicates(spool, File(folder, "state")):
+            for duplicates in self._duplicates(order):
                 progress(0)
                 findings.duplicates += duplicates.height
                 hours.update(dict((duplicates[TIME] // HOUR * HOUR).value_counts().iter_rows()))
                 count = "INSERT INTO keys VALUES (?1, ?2) ON CONFLICT (key) DO UPDATE SET duplicates = duplicates + ?2"
-                spool.executemany(count, duplicates[KEY].value_counts().iter_rows())
-                for chunk in duplicates[list(Duplicate._fields)].iter_slices(PAGE_ROWS) if found else ():
-                    assert found
-                    found(list(map(Duplicate._make, chunk.iter_rows())))
-            worst = spool.execute("SELECT * FROM keys ORDER BY duplicates DESC, key LIMIT ?", [WORST_KEYS])
+                keys.executemany(count, duplicates[KEY].value_counts().iter_rows())
+                if found:
+                    # A survivor is looked up once for each chunk that names it.
+                    for chunk in duplicates.sort("survivor").iter_slices(CHUNK_ROWS):
+                        found(list(map(Duplicate, *(chunk[name].to_list() for name in Duplicate.__struct_fields__))))
+            worst = keys.execute("SELECT * FROM keys ORDER BY duplicates DESC, key LIMIT ?", [WORST_KEYS])
             findings.worst_keys = [(key.replace(SEPARATOR, ", "), count) for key, count in worst]
         findings.hours = dict(sorted(hours.items()))
         return findings
 
     def _judged(self, page: Page, findings: Findings, keep_originals: bool) -> pl.DataFrame:
-        """The page's rows that the step would judge, as they are spooled."""
+        """The page's rows that the step would judge."""
         source, wanted, report = self._source, self._node.reads, Outputs(self._node.name)
         about = pl.DataFrame(
             {OFFSET: range(len(page.events)), "stored id": page.ids, "place": page.places}
@@ -120,17 +118,13 @@ class Survey:
         findings.judged += rows.height
         findings.unreadable += len(report.letters)
         findings.first_problem = findings.first_problem or next((letter.reason for letter in report.letters), "")
-        identity = pl.coalesce(IDENTITY, "stored id")
-        return rows.select(*SORTED, number=values.whole(identity), id=identity)
+        return rows.select(TIME, KEY, IDENTITY, "stored id", "place", "original")
 
-    def _duplicates(self, spool: sqlite3.Connection, folder: File) -> Iterator[pl.DataFrame]:
-        # Ties go by id, so that two stores with the same rows keep the same ones.
-        cursor = spool.execute(f"SELECT {', '.join(SORTED)} FROM rows ORDER BY time, number, id, place")
-        with closing(Disk(folder)) as disk:
+    def _duplicates(self, order: TimeOrder) -> Iterator[pl.DataFrame]:
+        with tempfile.TemporaryDirectory() as folder, closing(Disk(File(folder))) as disk:
             store = Store(disk, "cleanup", 0)
             judge = Judge(self._step.rule._replace(grace=0), store)
-            while fetched := cursor.fetchmany(2 * PAGE_ROWS):
-                rows = pl.DataFrame(list(zip(*fetched, strict=True)), SORTED, orient="col")
+            for rows in (part for batch in order.batches() for part in batch.iter_slices(JUDGED_ROWS)):
                 name = pl.concat_str(pl.col(IDENTITY).fill_null(""), "place", separator=SEPARATOR)
                 rows = rows.with_columns(name.alias(NAME), pl.col(TIME).alias(CLOCK))
                 judge.forget(clock := rows[TIME][0])
@@ -139,3 +133,10 @@ class Survey:
                 rows = rows.hstack(survivors.struct.rename_fields(["survivor id", "survivor"]).struct.unnest())
                 # A second copy of a survivor is not a duplicate.
                 yield rows.filter(pl.col("survivor").is_not_null() & pl.col("survivor id").ne_missing(pl.col(IDENTITY)))
+
+
+def _by_id() -> pl.Expr:
+    """Ties go by id, whole numbers in their own order, so that two stores with the same rows keep the same ones."""
+    identity = pl.coalesce(IDENTITY, "stored id")
+    number = (values.whole(identity).cast(pl.Int128) + 2**63).cast(pl.String).str.zfill(20)
+    return pl.concat_str(number.fill_null(""), identity, "place", separator=SEPARATOR)

@@ -10,7 +10,7 @@ import polars as pl
 from streams.events.batch import NEVER, TIME, Batch
 from streams.events.errors import Failure
 
-PLACE = "place"
+PLACE = "place in ties"
 RUN_BYTES = 96 * 2**20
 PIECES_PER_RUN = 48
 BATCH_ROWS = 100_000
@@ -49,7 +49,7 @@ class _Piece(NamedTuple):
     """Consecutive rows of a sorted run."""
 
     time: int
-    place: int
+    place: int | str
     """With `time`, where its first row belongs."""
     start: int
     stored_size: int
@@ -59,8 +59,9 @@ class _Piece(NamedTuple):
 class TimeOrder:
     """Polars sorts each run of rows, which waits on disk in pieces. Pieces come back in order of their first rows."""
 
-    def __init__(self, run_bytes: int = RUN_BYTES) -> None:
-        self._run_bytes = run_bytes
+    def __init__(self, run_bytes: int = RUN_BYTES, pieces_per_run: int = PIECES_PER_RUN) -> None:
+        """It holds one run while rows are added, and at worst a piece of every run while they come back."""
+        self._run_bytes, self._pieces_per_run = run_bytes, pieces_per_run
         self._run: list[Batch] = []
         self._held = 0
         self._rows = 0
@@ -73,11 +74,13 @@ class TimeOrder:
     def __exit__(self, *_: object) -> None:
         self._disk.close()
 
-    def add(self, batch: Batch) -> None:
+    def add(self, batch: Batch, ties: pl.Expr | None = None) -> None:
+        """Rows of one time come back in order of `ties`, a text that is unique; without it, as they were added."""
         if batch.height:
-            self._run.append(batch.with_columns(pl.int_range(self._rows, self._rows + batch.height).alias(PLACE)))
+            place = pl.int_range(self._rows, self._rows + batch.height) if ties is None else ties
+            self._run.append(batch.with_columns(place.alias(PLACE)))
             self._rows += batch.height
-            self._held += _size(batch)
+            self._held += _size(self._run[-1])
         if self._held >= self._run_bytes:
             self._spill()
 
@@ -85,7 +88,6 @@ class TimeOrder:
         return self._rows
 
     def batches(self) -> Iterator[Batch]:
-        """All the rows, with ties in the order in which they were added."""
         if self._pieces:
             self._spill()
         waiting, self._run = self._run, []
@@ -110,7 +112,7 @@ class TimeOrder:
             return
         run = _in_order(self._run)
         self._run, self._held = [], 0
-        for piece in run.iter_slices(run.height // PIECES_PER_RUN + 1):
+        for piece in run.iter_slices(run.height // self._pieces_per_run + 1):
             stored = _stored(piece)
             self._pieces.append(_Piece(piece[TIME][0], piece[PLACE][0], self._disk.tell(), len(stored), _size(piece)))
             try:

@@ -58,6 +58,15 @@ def test_half_a_million_rows_are_cleaned_through_a_kill_and_then_put_back(audits
     assert audits.is_as_generated()
 
 
+def test_ties_go_to_the_lowest_id_though_the_rows_are_sorted_in_many_runs(table, monkeypatch):
+    monkeypatch.setattr("streams.cleanup.postgres.PAGE_ROWS", 300)
+    monkeypatch.setattr("streams.cleanup.survey.RUN_BYTES", 50_000)
+    monkeypatch.setattr("streams.cleanup.survey.PIECES_PER_RUN", 5)
+    table.generate(2000, things=2)
+    table.cleanup(*table.table, "--apply")
+    assert table.row_ids() == table.survivors
+
+
 def test_a_row_that_changed_or_lost_its_survivor_since_it_was_read_is_kept(audits):
     audits.generate(300, things=2, unchanged=1)
     rows = {id: json.loads(row) for id, row in audits.everything.items()}
