@@ -8,7 +8,8 @@ import polars as pl
 from streams.events.batch import ARRIVAL, CLOCK, END, TIME, Batch
 from streams.events.errors import Outage
 from streams.flow.frames import Pace, Signal
-from streams.flow.router import Records, Router
+from streams.flow.outlet import Outlet
+from streams.flow.router import Records
 from streams.flow.task import Host, Task
 from streams.formats.contract import Messages
 from streams.pipeline.nodes import SourceNode
@@ -21,11 +22,15 @@ LONGEST_TICK = 5000
 class SourceTask(Task):
     node: SourceNode
 
-    def __init__(self, host: Host, node: SourceNode, store: Store, partitions: int) -> None:
+    def __init__(
+        self, host: Host, node: SourceNode, store: Store, partitions: int, shared: Outlet | None = None
+    ) -> None:
         super().__init__(host, node, store)
         self.paths = host.pipeline.source_paths(node.name)
         self.partitions = partitions
-        self._router = Router(host.pipeline, node.name, self.report_of, host.record_limits)
+        self.outlet = shared or Outlet(host, node, self.report_of)
+        self.outlet.stamp = max(self.outlet.stamp, self.progress.stamp)
+        self._shares = shared is not None
         self._waiting: deque[tuple[Messages, int]] = deque()
         self._last_beat, self._silence = host.wall(), 0
         self.heard = False
@@ -36,7 +41,7 @@ class SourceTask(Task):
 
     @property
     def held_bytes(self) -> int:
-        return self._router.held_bytes
+        return 0 if self._shares else self.outlet.held_bytes
 
     @property
     def full(self) -> bool:
@@ -44,9 +49,13 @@ class SourceTask(Task):
 
     def receive(self, messages: Messages, next_offset: int) -> None:
         self._waiting.append((messages, next_offset))
-        self.turn()
+        self._decode()
 
     def turn(self) -> None:
+        self._decode()
+        self.outlet.drain()
+
+    def _decode(self) -> None:
         while self._waiting:
             messages, next_offset = self._waiting[0]
             if len(messages.values):
@@ -61,7 +70,6 @@ class SourceTask(Task):
 
     def take(self, batch: Batch) -> None:
         """Sends on events from `Source.read`."""
-        report = self.report_of(self.node.name)
         if batch.height:
             times = batch[TIME].to_numpy()
             if ARRIVAL in batch.columns:
@@ -69,8 +77,7 @@ class SourceTask(Task):
                 times = np.minimum(times, batch[ARRIVAL].to_numpy()).clip(max=self.host.wall())
             clocks = np.maximum.accumulate(times).clip(min=self.progress.clock)
             self.progress.clock = int(clocks[-1])
-            batch = batch.hstack([pl.Series(CLOCK, clocks)])
-            self._router.send(self.node.source.settings.shape(batch, self._router.wanted, report))
+            self.outlet.add(self.partition, batch.hstack([pl.Series(CLOCK, clocks)]))
         self.heard = True
         unsent = self._signal.pace if self._signal else Pace.UNKNOWN
         if unsent in (Pace.UNKNOWN, Pace.IDLE):
@@ -101,4 +108,8 @@ class SourceTask(Task):
         signal, self._signal = self._signal, None
         if signal:
             signal.clock = self.progress.clock
-        return self._router.flush(signal, self._reserve_versions)
+        # Every partition remembers the versions given to its rows, since it may move to a host whose clock is behind.
+        self.progress.stamp = self.outlet.stamp
+        records = self.outlet.flush(signal, self._reserve_versions)
+        self.outlet.stamp = self.progress.stamp
+        return records

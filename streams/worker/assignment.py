@@ -8,6 +8,7 @@ from streams.broker.cluster import Place
 from streams.broker.fetching.records import Run
 from streams.broker.messages import messages_of
 from streams.broker.reader import Reader
+from streams.flow.outlet import Outlet
 from streams.flow.sink_task import SinkTask
 from streams.flow.source_task import SourceTask
 from streams.flow.step_task import StepTask
@@ -39,6 +40,7 @@ class Delivery(NamedTuple):
 class Assignment:
     def __init__(self, host: Host, reader: Reader, holdings: Mapping[Place, Holding], open_store: OpenStore) -> None:
         self._host, self._reader, self._holdings = host, reader, holdings
+        self._outlets: dict[str, Outlet] = {}
         self.tasks = {place: self._open(place, holding, open_store) for place, holding in holdings.items()}
         self.committed: dict[Place, int] = {}
         self.survey: Survey | None = None
@@ -119,7 +121,8 @@ class Assignment:
         node, store = holding.node, open_store(holding.node, place.partition)
         task: SourceTask | StepTask | SinkTask
         if isinstance(node, SourceNode):
-            task = SourceTask(self._host, node, store, holding.partitions)
+            task = SourceTask(self._host, node, store, holding.partitions, self._outlets.get(node.name))
+            self._outlets[node.name] = task.outlet
         elif isinstance(node, StepNode):
             task = StepTask(self._host, node, store)
         else:

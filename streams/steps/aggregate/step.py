@@ -54,7 +54,8 @@ class Aggregate(Step):
             rows = self._plan.late.set_aside(rows, out)
         if self._combines_first and shrinks(rows):
             offsets, group = pl.col(OFFSET).alias(OFFSETS), [KEY, END, LAST_END]
-            if ARRIVAL in rows.columns:  # from one Kafka partition, so its long name need not be hashed for every row
+            # From one Kafka partition, its long name need not be hashed for every row.
+            if ARRIVAL in rows.columns and rows[ORIGIN][0] == rows[ORIGIN][-1]:
                 return self._plan.formula.combine(rows, group, pl.col(ORIGIN).first(), offsets)
             return self._plan.formula.combine(rows, [*group, ORIGIN], offsets)
         rows = pick(rows, self._shipped)
