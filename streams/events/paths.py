@@ -87,6 +87,7 @@ def _written(part: str | int) -> str:
     return "." + (part if re.fullmatch(BARE, part) else json.dumps(part, ensure_ascii=False))
 
 
+ID_FIELD = Path(("_id",))
 EVENT = Path(())
 """The whole event. Its text is as it came, so it may hold white space and line breaks."""
 ORIGIN_FIELDS = Path(("@origin",))

@@ -9,7 +9,7 @@ from streams.events import values
 from streams.events.batch import DOCUMENT, ID, KEY, OFFSET, ORIGIN, RAW, UNSHAPED, VERSION, Batch, events_in
 from streams.events.fields import with_fields
 from streams.events.keys import partition_of
-from streams.events.paths import ORIGIN_FIELDS, Path
+from streams.events.paths import ID_FIELD, ORIGIN_FIELDS
 from streams.flow import frames
 from streams.flow.frames import Signal
 from streams.pipeline.graph import Pipeline
@@ -17,7 +17,6 @@ from streams.pipeline.nodes import SinkNode, StepNode
 from streams.sinks.contract import VALUE
 from streams.steps.contract import Outputs
 
-ID_FIELD = Path(("_id",))
 LARGEST_RECORD = 8 * 2**20
 """The size to which the pipeline's own topics are set: the most that hosted clusters commonly allow."""
 RECORD_OVERHEAD = 16 * 1024

@@ -7,7 +7,7 @@ import polars as pl
 from streams.events.batch import DOCUMENT, ID, KEY, OFFSET, ORIGIN, TIME, Batch
 from streams.events.ids import without_id
 from streams.events.keys import digest
-from streams.events.paths import EVENT
+from streams.events.paths import EVENT, ID_FIELD
 from streams.events.report import Report
 from streams.sinks.connection import Connection, ConnectionSettings
 from streams.sinks.contract import OutsideSink, SinkSettings, Writer
@@ -26,6 +26,11 @@ class ElasticsearchSettings(SinkSettings, ConnectionSettings):
     """An index, alias or data stream. It may hold `{field}`, and `{%Y.%m}` of the event time in UTC."""
 
     def build(self, context: Context) -> OutsideSink:
+        if ID_FIELD in self.set:
+            if context.upstream and context.upstream.revisions:
+                raise ValueError(f"cannot set _id: {self.input[0]} revises its documents by their own _id")
+            if ID_FIELD in self.drop or (self.keep and ID_FIELD not in self.keep):
+                raise ValueError(f"sets _id, which {'keep leaves out' if self.keep else 'drop removes'}")
         return ElasticsearchSink(self, context)
 
 
@@ -44,9 +49,11 @@ class ElasticsearchSink(OutsideSink):
         if not self.stage:
             batch = self._settings.index.place(batch, report)
         documents, own_ids, unreadable = without_id(batch[DOCUMENT])  # Elasticsearch refuses one there
-        ids = batch[ID] if ID in batch.columns else own_ids
+        ids = own_ids
+        if ID in batch.columns:
+            ids = own_ids.fill_null(batch[ID]) if ID_FIELD in self._settings.set else batch[ID].fill_null(own_ids)
         if ids.has_nulls():
-            ids = ids.fill_null(own_ids).fill_null(_made_ids(batch))
+            ids = ids.fill_null(_made_ids(batch))
         too_long = (ids.str.len_bytes() > LONGEST_ID).arg_true()
         problems = dict.fromkeys(too_long, f"its _id is longer than {LONGEST_ID} bytes") | unreadable
         # Dead letters are made before the documents lose their `_id`.

@@ -8,9 +8,9 @@ LATEST = "{type: transform, input: in, latest: {unique_key: [id], sort: at, dele
 
 @pytest.fixture
 def start(engine, proxy):
-    def run(index="", source="", step=None):
+    def run(index="", source="", step=None, more=""):
         steps = f"steps: {{step: {step}}}" if step else ""
-        sink = f"{{type: elasticsearch, input: {'step' if step else 'in'}, url: '{proxy.url}'"
+        sink = f"{{type: elasticsearch, input: {'step' if step else 'in'}, url: '{proxy.url}'{more}"
         text = (
             f"name: t\nsources: {{in: {{{source}}}}}\n{steps}\nsinks: {{es: {sink}, index: '{engine.index}{index}'}}}}"
         )
@@ -35,6 +35,25 @@ def test_an_events_own_id_is_used_and_the_newest_arrival_wins_whatever_its_offse
     assert [letter["reason"] for letter in run.dead_letters] == ["its _id is longer than 512 bytes"]
     start().send("in", [{"_id": 'a"/\n', "n": 200}])  # as after the topic is made anew
     assert engine.documents()['a"/\n'] == {"n": 200}
+
+
+def test_a_sink_may_set_the_id_of_a_steps_results(engine, start):
+    window = "window: {type: tumbling, interval: 1m}"
+    step = "{type: aggregate, input: in, group_by: [.app], " + window + ", evaluate: {n: {count: {}}}}"
+    run = start(source="time: .at", step=step, more=", set: {_id: .app}, keep: [_id, n]")
+    run.send("in", [{"at": "2024-03-04", "app": app} for app in ("web", "db", "web")])
+    run.finish()
+    assert engine.documents() == {"web": {"n": 2}, "db": {"n": 1}}
+
+
+@pytest.mark.parametrize(
+    ("input", "more", "message"),
+    [("step", "", "revises its documents"), ("in", ", keep: [n]", "keep leaves out"), ("in", ", drop: _id", "removes")],
+)
+def test_an_id_that_would_be_lost_is_refused(input, more, message):
+    sink = f"{{type: elasticsearch, input: {input}, url: 'http://127.0.0.1:9', index: i, set: {{_id: .n}}{more}}}"
+    with pytest.raises(Mistake, match=message):
+        Pipeline.parse(f"name: t\nsources: {{in: {{}}}}\nsteps: {{step: {LATEST}}}\nsinks: {{es: {sink}}}")
 
 
 def test_an_events_text_cannot_reach_another_index(engine, start):
