@@ -1,6 +1,7 @@
 """A document's `_id`, which a batch keeps beside it, and which an event may also bring along inside."""
 
 import msgspec
+import numpy as np
 import polars as pl
 
 from streams.events import values
@@ -15,9 +16,9 @@ def documents_with_id(batch: Batch) -> pl.Series:
     given = _on_one_line(batch[DOCUMENT])
     if ID not in batch.columns:
         return given
-    documents, _, _ = without_id(given)  # of two, most readers would take the event's own
+    documents, _, _ = _without_id(given)  # of two, most readers would take the event's own
     document, name = pl.lit(documents), pl.lit(batch[ID])
-    if documents.str.starts_with('{"').all() and not batch[ID].str.contains(r'["\\\x00-\x1f]').any():
+    if documents.str.starts_with('{"').all() and not _needs_escapes(batch[ID]):
         # Nothing to escape or to trim, which saves half the work.
         parts = [pl.lit('{"_id":"'), name, pl.lit('",'), document.str.strip_prefix("{")]
     else:
@@ -31,7 +32,10 @@ def documents_with_id(batch: Batch) -> pl.Series:
 
 def without_id(documents: pl.Series) -> tuple[pl.Series, pl.Series, dict[int, str]]:
     """Each document on one line and without an `_id` of its own; those ids; and failures."""
-    documents = _on_one_line(documents)
+    return _without_id(_on_one_line(documents))
+
+
+def _without_id(documents: pl.Series) -> tuple[pl.Series, pl.Series, dict[int, str]]:
     ids = pl.Series(dtype=pl.String).extend_constant(None, len(documents))
     rows = documents.str.contains('"_id"', literal=True).arg_true()
     if rows.is_empty():
@@ -42,6 +46,12 @@ def without_id(documents: pl.Series) -> tuple[pl.Series, pl.Series, dict[int, st
     documents = documents.clone().scatter(rows, [msgspec.json.encode(members).decode() for members in decoded])
     ids = ids.scatter(rows, given.to_frame().select(usable).to_series())
     return documents, ids, {rows[at]: reason for at, reason in problems.items()}
+
+
+def _needs_escapes(texts: pl.Series) -> bool:
+    """Looks at them end to end, which is several times as fast as a search in each."""
+    joined: bytes = texts.str.join().cast(pl.Binary).item()
+    return b'"' in joined or b"\\" in joined or bool(np.frombuffer(joined, np.uint8).min(initial=0x20) < 0x20)
 
 
 def _on_one_line(documents: pl.Series) -> pl.Series:

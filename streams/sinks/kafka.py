@@ -58,6 +58,8 @@ def _record_keys(batch: Batch) -> pl.Series:
     """The group: a lone string without its quotes, several parts as a JSON list. Without a group, the `_id`."""
     if KEY not in batch.columns:
         return batch.get_column(ID, default=pl.repeat(None, batch.height, dtype=pl.String, eager=True))
+    if not batch[KEY].str.contains(r"[\\\n]|^$").any():
+        return batch[KEY].str.strip_chars('"')
     key = pl.col(KEY)
     several = key.str.contains(SEPARATOR, literal=True) | (key == "")
     listed = pl.concat_str(pl.lit("["), key.str.replace_all(SEPARATOR, ",", literal=True), pl.lit("]"))

@@ -44,7 +44,12 @@ class Results:
 
     def combine(self, states: pl.DataFrame, by: Sequence[str], *also: pl.Expr) -> pl.DataFrame:
         """One state for each group, in no set order. `also` are further aggregations of the same groups."""
-        return self._all.settle(states.group_by(by).agg(*also, **self._combine))
+        varying = list(by)
+        # Grouping by one column is twice as fast as by several, and the rows often share their window.
+        while len(varying) > 1 and _is_one_number(states[varying[-1]]):
+            varying.pop()
+        shared = map(pl.first, by[len(varying) :])
+        return self._all.settle(states.group_by(varying).agg(*shared, *also, **self._combine))
 
     def render(self, states: pl.DataFrame) -> pl.DataFrame:
         """Adds a column of JSON text for each result, named by its path. A rate reads the column `SPAN`."""
@@ -100,3 +105,7 @@ class Results:
     def mapping(self) -> dict[Path, str]:
         parts = self._accumulators.items()
         return {Path(path.parts + inner): kind for path, part in parts for inner, kind in part.mapping().items()}
+
+
+def _is_one_number(column: pl.Series) -> bool:
+    return column.dtype.is_integer() and not column.has_nulls() and column.min() == column.max()

@@ -19,7 +19,10 @@ def in_sessions(rows: pl.DataFrame, window: Session) -> pl.DataFrame:
 
     A row has a `START` and a `LAST`: it is an open session, or an event. Open sessions come first.
     """
-    rows = rows.sort(KEY, LAST, maintain_order=True)
+    # Sorting by text is slow, so only the distinct keys are.
+    ranks = rows[[KEY]].join(rows[KEY].unique().sort().to_frame().with_row_index(), KEY, maintain_order="left")["index"]
+    by_time = rows[LAST].to_numpy().argsort(kind="stable")
+    rows = rows[by_time[ranks.shrink_dtype().to_numpy()[by_time].argsort(kind="stable")]]
     goes_on = (pl.col(KEY) == pl.col(KEY).shift()) & (pl.col(START) - pl.col(LAST).shift() < window.gap)
     if ENDS in rows.columns:
         goes_on &= ~pl.col(ENDS).shift().fill_null(False)

@@ -7,10 +7,10 @@ from collections.abc import Callable
 
 import polars as pl
 
-from streams.events.batch import ID, KEY
+from streams.events.batch import KEY
 from streams.state.segments import Segments
 from streams.state.store import Store
-from streams.steps.transform.entities import ids_of
+from streams.steps.transform.entities import ids_of, in_order_of_id
 
 OLDER, NEWER = 0, 1
 """Gathered changes lie before these, the next slice first."""
@@ -93,7 +93,7 @@ class Backlog:
             frames, self._unsaved = frames + self._unsaved, []
         self._left_some, self.arrived = bool(self), 0
         changes = self._shrink(pl.concat(frames))
-        return changes.hstack([ids_of(changes[KEY])]).sort(ID, maintain_order=True)
+        return in_order_of_id(changes.hstack([ids_of(changes[KEY])]))
 
 
 def _size(frames: list[pl.DataFrame]) -> float:

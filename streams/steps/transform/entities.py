@@ -21,8 +21,13 @@ READ_AT_ONCE = 64
 
 
 def ids_of(entities: pl.Series) -> pl.Series:
-    """From their `KEY`s. The disk reads and writes fastest in order of id."""
+    """From their `KEY`s."""
     return entities.to_frame(KEY).select(keys.digest(pl.col(KEY)).alias(ID)).to_series()
+
+
+def in_order_of_id(rows: pl.DataFrame) -> pl.DataFrame:
+    """The disk is fastest in this order. An entity's rows keep theirs. Numbers sort six times as fast as text."""
+    return rows.sort(pl.col(ID).str.head(15).str.to_integer(base=16), maintain_order=True)
 
 
 def _addresses(ids: pl.Series) -> list[bytes]:
