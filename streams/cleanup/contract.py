@@ -1,6 +1,7 @@
 """What cleanup needs from a place where rows are stored."""
 
 from abc import ABC, abstractmethod
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager
 from enum import StrEnum
@@ -41,6 +42,12 @@ class Fate(StrEnum):
     GONE = "already gone"
     CHANGED = "kept, since they changed after they were read"
     ORPHANED = "kept, since their survivor changed or is gone"
+
+
+class Return(StrEnum):
+    BACK = "rows are back"
+    THERE = "were there already"
+    DIFFERENT = "differ from the journal"
 
 
 class Access(StrEnum):
@@ -85,5 +92,5 @@ class RowStore(ABC):
         """Deletes each row that is as it was read, and whose survivor is too."""
 
     @abstractmethod
-    def restore(self, duplicates: Sequence[Duplicate]) -> int:
-        """Puts back the rows that are missing, and returns how many of all now stand as they were read."""
+    def restore(self, duplicates: Sequence[Duplicate]) -> Counter[Return]:
+        """Puts back the rows that are missing."""

@@ -3,6 +3,7 @@
 import logging
 import sqlite3
 import threading
+from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
 from contextlib import ExitStack, closing, contextmanager
@@ -14,7 +15,7 @@ import xxhash
 from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeRemainingColumn
 
-from streams.cleanup.contract import Access, Duplicate, RowStore
+from streams.cleanup.contract import Access, Duplicate, Return, RowStore
 from streams.cleanup.folder import Folder
 from streams.cleanup.interruption import Interruption
 from streams.cleanup.journal import About, Journal
@@ -72,17 +73,16 @@ class Job:
             log.info("the duplicates are in %s; deleting them. If this stops, run it again or use --undo", file)
             return self._delete(Journal(file))
 
-    def undo(self, journal: Journal) -> list[tuple[int, int]]:
-        """For each store, how many rows had been deleted, and how many of those now stand as they were."""
+    def undo(self, journal: Journal) -> list[Counter[Return]]:
+        """For each store, what became of the rows that had been deleted."""
 
-        def restore(store: RowStore, number: int) -> tuple[int, int]:
-            rows = journal.removed(number)
-            return len(rows), store.restore(rows) if rows else 0
+        def restore(store: RowStore, number: int) -> Counter[Return]:
+            return store.restore(rows) if (rows := journal.removed(number)) else Counter()
 
         with self._opened(Access.UNDO, journal):
             journal.stage = "undoing"
             results = self._each_chunk("restoring", journal.attempted, restore)
-        return [(sum(rows for rows, _ in counts), sum(back for _, back in counts)) for counts in results]
+        return [sum(counts, Counter()) for counts in results]
 
     def _survey(self, survey: Survey, journal: Journal | None) -> list[Findings]:
         def look(store: RowStore) -> Findings:

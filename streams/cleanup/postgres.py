@@ -1,6 +1,7 @@
 """Rows in a PostgreSQL table. They are journaled in the server's own text form, which restores every type exactly."""
 
 import re
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
@@ -9,7 +10,7 @@ import psycopg
 from psycopg import errors
 from psycopg.conninfo import conninfo_to_dict, make_conninfo
 
-from streams.cleanup.contract import PAGE_ROWS, Access, Duplicate, Fate, Page, RowStore, Span
+from streams.cleanup.contract import PAGE_ROWS, Access, Duplicate, Fate, Page, Return, RowStore, Span
 from streams.cleanup.tables import Database, describe
 from streams.events import values
 from streams.events.errors import Failure, Mistake
@@ -88,15 +89,17 @@ class TableRows(RowStore):
                     continue
         raise Failure(f"others keep changing the duplicates in {self._table.quoted}")
 
-    def restore(self, duplicates: Sequence[Duplicate]) -> int:
+    def restore(self, duplicates: Sequence[Duplicate]) -> Counter[Return]:
         table, originals = self._table, [duplicate.original for duplicate in duplicates]
         columns = ", ".join(column.quoted for column in table.columns if not column.generated)
         rows = f"SELECT {columns} FROM unnest(ARRAY(SELECT json_array_elements_text($1::json))::{table.quoted}[])"
         with self._explained(), self._database.transaction():
             insert = f"INSERT INTO {table.quoted} ({columns}) OVERRIDING SYSTEM VALUE {rows} ON CONFLICT DO NOTHING"
-            self._database.execute(insert, [values.encode(originals)])
+            inserted = self._database.execute(insert, [values.encode(originals)]).rowcount
             present = self._look_up([duplicate.place for duplicate in duplicates], ROW)
-        return sum(present.get(row) == original for row, original in enumerate(originals))
+        same = sum(present.get(row) == original for row, original in enumerate(originals))
+        back = min(inserted, same)  # a trigger may have changed them
+        return Counter({Return.BACK: back, Return.THERE: same - back, Return.DIFFERENT: len(originals) - same})
 
     def _delete(self, duplicates: Sequence[Duplicate]) -> list[Fate]:
         survivors = list({duplicate.survivor for duplicate in duplicates})

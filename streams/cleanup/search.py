@@ -1,6 +1,7 @@
 """Rows in Elasticsearch or OpenSearch."""
 
 import time
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, contextmanager, suppress
@@ -8,7 +9,7 @@ from typing import Any, NamedTuple
 
 import msgspec
 
-from streams.cleanup.contract import PAGE_ROWS, Access, Duplicate, Fate, Page, RowStore, Span
+from streams.cleanup.contract import PAGE_ROWS, Access, Duplicate, Fate, Page, Return, RowStore, Span
 from streams.cleanup.folder import Folder
 from streams.cleanup.indices import Index, Unblocker, find_indices, path_of
 from streams.events.errors import Failure, Mistake, Outage
@@ -150,7 +151,7 @@ class SearchRows(RowStore):
             fates[row] = Fate.CHANGED if now.found else Fate.GONE
         return fates
 
-    def restore(self, duplicates: Sequence[Duplicate]) -> int:
+    def restore(self, duplicates: Sequence[Duplicate]) -> Counter[Return]:
         places = [_place(duplicate.place) for duplicate in duplicates]
         # In JSON a line break is only ever white space, and in a bulk request it would end the document.
         sources = [duplicate.original.replace("\n", " ").encode() for duplicate in duplicates]
@@ -165,7 +166,10 @@ class SearchRows(RowStore):
                 taken[row] = places[row]._replace(name=item.index)
         present = zip(taken, self._get(list(taken.values()), sources=True), strict=True)
         decode = msgspec.json.decode
-        return len(places) - sum(decode(now.source) != decode(sources[row]) for row, now in present)
+        left = Counter(
+            Return.THERE if decode(now.source) == decode(sources[row]) else Return.DIFFERENT for row, now in present
+        )
+        return left + Counter({Return.BACK: len(places) - len(taken)})
 
     def _creation(self, place: _Place, source: bytes) -> bytes:
         target = place._replace(name=self._indices[place.name].data_stream or place.name)

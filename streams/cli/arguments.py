@@ -1,5 +1,6 @@
 """The arguments and closing words that several commands share."""
 
+import re
 import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -12,6 +13,8 @@ if TYPE_CHECKING:
     from streams.flow.tally import Tally
     from streams.local.inputs import Files
     from streams.pipeline.graph import Pipeline
+
+SCRIPT_MET_TEXT = re.compile(r"ClassCastException.*\bString\b|TypeError.*\bstr\b")
 
 PipelineFile = Annotated[Path, typer.Argument(metavar="PIPELINE", help="The pipeline file.", show_default=False)]
 Inputs = Annotated[
@@ -52,3 +55,6 @@ def sum_up(pipeline: "Pipeline", tally: "Tally", letters_at: object = None) -> N
         where = ", ".join(f"{name} {value}" for name, value in last.origin.items())
         summary += f"{f' in {letters_at}' if letters_at else ''}; the last is from {last.step} ({where}): {last.reason}"
     print(summary, file=sys.stderr)
+    if any("topic" not in each.origin and SCRIPT_MET_TEXT.search(each.reason) for each in tally.recent_letters):
+        hint = "CSV cells are text until the source converts them, as `types: {amount: number}` does"
+        print(f"a script met text where it needs another type; {hint}", file=sys.stderr)

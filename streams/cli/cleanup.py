@@ -81,6 +81,7 @@ def cleanup(
 
 
 def _undo(file: Path, given: dict[str, str | None], login: dict[str, Any], unblock: bool) -> None:
+    from streams.cleanup.contract import Return
     from streams.cleanup.folder import Folder
     from streams.cleanup.job import Job
     from streams.cleanup.journal import Journal
@@ -94,10 +95,11 @@ def _undo(file: Path, given: dict[str, str | None], login: dict[str, Any], unblo
         address |= {name: given[name] for name in ("url", "postgres") if given[name] and name in address}
         stores = _stores(address, login, folder, unblock, None)
         counts = Job(stores).undo(journal)
-    for store, (_, back) in zip(stores, counts, strict=True):
-        print(f"{store.title}: {back:,} rows are back")
-    if others := sum(rows - back for rows, back in counts):
-        raise Failure(f"{others:,} rows differ from the journal: their id was taken again, or a trigger changed them")
+    for store, returns in zip(stores, counts, strict=True):
+        said = "; ".join(f"{returns[kind]:,} {kind}" for kind in Return if returns[kind])
+        print(f"{store.title}: {'' if returns[Return.BACK] else 'nothing was put back; '}{said or 'none was deleted'}")
+    if others := sum(returns[Return.DIFFERENT] for returns in counts):
+        raise Failure(f"{others:,} rows differ and were left: their id was taken again, or they were changed since")
 
 
 def _stores(

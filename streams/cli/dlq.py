@@ -14,6 +14,7 @@ from streams.worker.logs import printable
 
 if TYPE_CHECKING:
     from streams.broker.cluster import Cluster
+    from streams.dlq.topic import LetterTopic
     from streams.pipeline.graph import Pipeline
 
 dlq = typer.Typer(help="List, show and replay dead letters.", no_args_is_help=True, rich_markup_mode=None)
@@ -32,10 +33,9 @@ All = Annotated[bool, typer.Option("--all", help="Include the letters that were 
 def list_(file: PipelineFile, step: Step = None, cause: Cause = None, every: All = False, at: Letters = None) -> None:
     """Count dead letters by cause, with an example of each."""
     from streams.dlq.letters import Selection, letters_in_file
-    from streams.dlq.topic import LetterTopic
     from streams.dlq.wording import by_cause
 
-    letters = letters_in_file(at) if at else LetterTopic(*_connect(file))
+    letters = letters_in_file(at) if at else _topic(*_connect(file))
     _print(by_cause(Selection(step=step, cause=cause).among(letters), settled_too=every))
 
 
@@ -53,11 +53,10 @@ def show(
     """Print dead letters with their original messages."""
     from streams.dlq.letters import Selection, letters_in_file
     from streams.dlq.origins import fetch_originals
-    from streams.dlq.topic import LetterTopic
     from streams.dlq.wording import in_full, original_of
 
     cluster, pipeline = (None, None) if at else _connect(file)
-    topic = LetterTopic(cluster, pipeline) if cluster and pipeline else None
+    topic = _topic(cluster, pipeline) if cluster and pipeline else None
     selected = Selection(frozenset(ids or ()), step, cause).among(letters_in_file(at) if at else topic or ())
     wanted = (letter for letter in selected if ids or every or letter.state == "waiting")
     letters = list(islice(wanted, None if ids else limit))
@@ -99,15 +98,24 @@ def replay(
 
 def _connect(file: Path) -> tuple["Cluster", "Pipeline"]:
     from streams.broker.cluster import Cluster
-    from streams.local.once import letters_file
     from streams.pipeline.graph import Pipeline
 
     pipeline = Pipeline.load(file)
-    if (local := letters_file(pipeline)).exists():
-        print(
-            f"reading Kafka; list or show the letters of `run --input` or `--once` with --file {local}", file=sys.stderr
-        )
     return Cluster(pipeline.settings.kafka, pipeline.name), pipeline
+
+
+def _topic(cluster: "Cluster", pipeline: "Pipeline") -> "LetterTopic":
+    """Where Kafka has no letters to give, the user may have meant those of a local run."""
+    from streams.dlq.topic import LetterTopic
+    from streams.local.once import letters_file
+
+    topic = None
+    try:
+        topic = LetterTopic(cluster, pipeline)
+        return topic
+    finally:
+        if (topic is None or topic.is_unused) and (local := letters_file(pipeline)).exists():
+            print(f"for the letters of `run --input` or `--once`, add --file {local}", file=sys.stderr)
 
 
 def _print(lines: Iterable[str]) -> None:

@@ -3,7 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 
 from confluent_kafka import Producer
@@ -22,6 +22,7 @@ from streams.events.batch import NEVER
 from streams.events.errors import Failure, Mistake, Outage
 from streams.flow.router import Records
 from streams.pipeline.graph import Pipeline
+from streams.sinks.kafka import KafkaSettings
 from streams.worker.transactions import TIMEOUT, fence
 
 PARCEL_LETTERS, PARCEL_BYTES = 2000, 16 * 2**20
@@ -57,6 +58,7 @@ def replay(cluster: Cluster, pipeline: Pipeline, selection: Selection, *, dry_ru
         producer = patiently(partial(fence, cluster, f"{pipeline.name}-replay", batch_size(limits.values())))
     topic = LetterTopic(cluster, pipeline)
     _check_deployed(cluster, pipeline, topic)
+    pipeline = _registering_nothing(pipeline) if dry_run else pipeline
     prepare_sinks(pipeline)
     for letters in _in_parcels(selection.among(topic), outcome):
         originals = fetch_originals(cluster, topic.layout, letters)
@@ -68,6 +70,16 @@ def replay(cluster: Cluster, pipeline: Pipeline, selection: Selection, *, dry_ru
             _commit(cluster, producer, records)
         outcome.add(parcel, len(sent))
     return outcome
+
+
+def _registering_nothing(pipeline: Pipeline) -> Pipeline:
+    """Its Avro sinks still check each event against their schema, but need no id for it."""
+    sinks = {
+        name: sink.model_copy(update={"framing": "plain"})
+        for name, sink in pipeline.file.sinks.items()
+        if isinstance(sink, KafkaSettings) and sink.format == "avro"
+    }
+    return Pipeline(replace(pipeline.file, sinks={**pipeline.file.sinks, **sinks}))
 
 
 def _check_deployed(cluster: Cluster, pipeline: Pipeline, topic: LetterTopic) -> None:

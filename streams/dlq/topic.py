@@ -43,6 +43,10 @@ class LetterTopic:
         for _, message in self._messages(cluster.ends(cluster.places(self._marks_topic))):
             self._marks[message.key] = message.value
 
+    @property
+    def is_unused(self) -> bool:
+        return not any(self._ends.values())
+
     def __iter__(self) -> Iterator[Letter]:
         for (_, partition), message in self._messages(self._ends):
             offset = message.offset

@@ -36,7 +36,9 @@ def test_a_report_changes_nothing_and_an_undo_restores_what_apply_deleted(audits
     assert password.encode() not in audits.journal.read_bytes()
     assert audits.journal.stat().st_mode & 0o077 == 0
 
-    audits.cleanup("--undo", audits.journal, "--postgres", audits.dsn)
+    undo = "--undo", audits.journal, "--postgres", audits.dsn
+    assert audits.cleanup(*undo).count(f": {len(duplicates):,} rows are back\n") == 2
+    assert audits.cleanup(*undo).count(f": nothing was put back; {len(duplicates):,} were there already\n") == 2
     assert audits.is_as_generated()
 
 
@@ -160,8 +162,8 @@ def test_an_undo_after_a_rollover_repeats_no_row_and_can_be_run_again(audits_on,
         stopped_before_deleting(audits, proxy)
     audits.request("DELETE", f"{audits.documents()[2][0]}/_doc/2")
     audits.request("POST", f"{audits.name}-stream/_rollover")
-    for _ in range(2):
-        assert "2 rows are back" in audits.cleanup("--undo", audits.journal, "--url", audits.url)
+    for said in ("1 rows are back; 1 were there already", "nothing was put back; 2 were there already"):
+        assert said in audits.cleanup("--undo", audits.journal, "--url", audits.url)
         assert audits.request("GET", f"{audits.name}-stream/_count")["count"] == 3
 
 

@@ -12,3 +12,25 @@ def test_an_input_is_never_overwritten_by_an_output_of_the_same_name(tmp_path):
     with pytest.raises(Mistake, match="would be overwritten"):
         preview(tmp_path / "pipeline.yaml", [f"raw={tmp_path}/*.jsonl"], tmp_path)
     assert (tmp_path / "audits.jsonl").read_text() == '{"at": 1}'
+
+
+SCRIPTED = """
+name: x
+sources: {raw: {time: .at, TYPES}}
+steps:
+  doubled:
+    type: transform
+    input: raw
+    pivot:
+      group_by: {key: {terms: {field: key}}}
+      aggregations: {twice: {sum: {script: {source: "doc['amount'].value * 2"}}}}
+"""
+
+
+@pytest.mark.parametrize("types", ["", "types: {amount: number}"])
+def test_a_script_that_fails_on_the_text_of_a_cell_points_to_types(types, tmp_path, capsys):
+    (tmp_path / "pipeline.yaml").write_text(SCRIPTED.replace("TYPES", types))
+    (tmp_path / "in.csv").write_text("at,key,amount\n2024-03-04 10:00:00,a,4\n")
+    preview(tmp_path / "pipeline.yaml", [f"raw={tmp_path}/in.csv"], tmp_path)
+    said = capsys.readouterr().err
+    assert ("`types: {amount: number}`" in said, "0 dead letters" in said) == (not types, bool(types))

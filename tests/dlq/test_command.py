@@ -9,6 +9,7 @@ from streams.dlq.causes import cause_of
 from streams.dlq.letters import Letter
 from streams.dlq.wording import in_full
 from streams.events.report import DeadLetter
+from streams.flow.task import encoded_letter
 from streams.local.inputs import Files
 from streams.local.once import run_once
 from streams.sinks.connection import Connection, ConnectionSettings
@@ -49,6 +50,18 @@ def test_the_letters_of_a_run_over_files_are_listed_by_cause_and_shown_as_text(t
         streams("dlq", "show", *at, 99)
     with pytest.raises(Mistake, match="say which letters"):
         streams("dlq", "replay", "p.yaml")
+
+
+def test_the_letters_of_a_local_run_are_pointed_to_only_when_kafka_has_none(deployment, monkeypatch):
+    monkeypatch.chdir(deployment.write(PIPELINE, partitions=1).folder)
+    (deployment.folder / f"{deployment.pipeline.dead_letters}.jsonl").touch()
+    assert "add --file" in streams("dlq", "list", deployment.file).stderr
+
+    deployment.create(deployment.pipeline.dead_letters, 1)
+    deployment.producer.produce(deployment.pipeline.dead_letters, encoded_letter(DeadLetter(1, "totals", "wrong", {})))
+    assert deployment.producer.flush(60) == 0
+    listed = streams("dlq", "list", deployment.file)
+    assert listed.stdout.endswith("1 dead letter\n") and listed.stderr == ""
 
 
 def test_a_letter_is_shown_whatever_time_its_producer_gave_the_record():

@@ -1,5 +1,6 @@
 """Replay on real Kafka, into a worker's driver whose time moves only when the test says."""
 
+import json
 from functools import partial
 
 import pytest
@@ -8,6 +9,7 @@ from confluent_kafka import Producer
 from streams.api import Mistake, Pipeline
 from streams.broker.cluster import Place
 from streams.broker.publisher import produce
+from streams.broker.reader import Reader
 from streams.broker.resetting import Reset
 from streams.dlq import replay as replaying
 from streams.dlq.letters import Selection
@@ -17,6 +19,8 @@ from streams.dlq.wording import in_full, summary
 from streams.events.errors import Failure
 from streams.flow.task import system_time
 from streams.local.once import letters_file, run_once
+from tests.formats.decoding import apache_reads, apache_writes, record
+from tests.sinks.proxy import Proxy
 
 COUNTING = """
 name: test
@@ -193,3 +197,38 @@ def test_a_letter_of_a_trial_run_is_not_replayed_to_workers_that_have_counted_it
     assert "20 kg" in letters_file(trial).read_text()
     assert replay(rig).replayed == 0
     assert totals(rig)[0][-1] == 20
+
+
+def test_an_avro_message_comes_again_as_avro_and_a_dry_run_registers_no_schema(start, tmp_path):
+    read, written = record(at="long", v="string"), record(v="int")
+    (tmp_path / "in.avsc").write_text(json.dumps(read))
+    (tmp_path / "out.avsc").write_text(json.dumps(written))
+
+    def answer(request):
+        return (200, {"schema": json.dumps(read)}) if request.method == "GET" else (200, {"id": 9})
+
+    def pipeline(shaping=""):
+        sink = f"{{type: kafka, input: events, topic: out, format: avro, schema: {tmp_path}/out.avsc}}"
+        more = f"schema_registry: {{url: '{registry.url}'}}\nsinks: {{out: {sink}}}"
+        return counting(f"format: avro, {shaping}", more=more)
+
+    with Proxy(None) as registry:
+        registry.fault = answer
+        rig = start(pipeline())
+        rig.send("events", [b"\0\0\0\0\1" + apache_writes(read, {"at": 1, "v": "200 kg"})])
+        fixed = pipeline(DIGITS)
+        registry.requests.clear()
+
+        assert replay(rig, pipeline(), dry_run=True).failed_again.total() == 2
+        dry = replay(rig, fixed, dry_run=True)
+        assert (dry.replayed, dry.failed_again.total()) == (2, 0)
+        assert {request.method for request in registry.requests} == {"GET"}
+        assert replay(rig, fixed).replayed == 2
+
+    places = rig.cluster.places(rig.pipeline.sinks["out"].topic)
+    with Reader(rig.cluster) as reader:
+        reader.add(dict.fromkeys(places, 0))
+        (message,) = [message for _, run in reader.until(rig.cluster.ends(places)) for message in run]
+    assert (message.value[:5], apache_reads(written, message.value[5:])) == (b"\0\0\0\0\x09", {"v": 200})
+    assert not waiting(rig)
+    assert totals(rig) == ([200], [1])
