@@ -7,7 +7,7 @@ import polars as pl
 
 from streams.cases.model import Action, Event
 from streams.events import values
-from streams.events.edits import replace
+from streams.events.shaping.edits import replace
 from streams.events.times import format_time, iso, read_times
 from streams.pipeline.source import SourceSettings
 

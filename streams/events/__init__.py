@@ -1,1 +1,1 @@
-"""Events as columns: batches, paths, values, conditions and time."""
+"""Events as columns: batches, paths and values. Built on those, in order: `times`, `language` and `shaping`."""

@@ -13,7 +13,7 @@ from streams.formats.avro.settings import SchemaFile
 from streams.formats.contract import Format
 from streams.formats.debezium import Debezium
 from streams.formats.json import Json
-from streams.formats.otlp import OtlpJson
+from streams.formats.otlp.format import OtlpJson
 
 JSON_FORMATS: dict[str, Format] = {"json": Json(), "otlp_json": OtlpJson(), "debezium": Debezium()}
 

@@ -3,7 +3,7 @@ import json
 import pytest
 
 from streams.api import Pipeline, Run
-from streams.formats.otlp import OtlpJson
+from streams.formats.otlp.format import OtlpJson
 from tests.formats.decoding import decode
 
 ADD = """

@@ -6,9 +6,8 @@ from itertools import islice
 
 import polars as pl
 
-from streams.events import java_patterns, zones
 from streams.events.settings import DAY, HOUR, MINUTE, SECOND
-from streams.events.times import EARLIEST, LATEST, format_time
+from streams.events.times import EARLIEST, LATEST, format_time, java_patterns, zones
 from streams.sinks.scacsv.files import File
 from streams.sinks.scacsv.options import NOT_IN_NAMES, FileOptions
 from streams.state.segments import time_key

@@ -2,12 +2,12 @@
 
 import polars as pl
 
-from streams.events import values, zones
+from streams.events import values
 from streams.events.batch import CLOCK, DOCUMENT, END, KEY, TIME, Batch
 from streams.events.paths import Path
 from streams.events.report import Report
 from streams.events.settings import DAY
-from streams.events.times import format_time, parse_time, time_problem
+from streams.events.times import format_time, parse_time, time_problem, zones
 from streams.sinks.scacsv import cells
 from streams.sinks.scacsv.options import FileOptions
 

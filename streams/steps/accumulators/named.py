@@ -6,8 +6,8 @@ from typing import Annotated, Any, Self
 
 from pydantic import AliasChoices, ConfigDict, Field, RootModel, model_validator
 
-from streams.events.conditions import Condition
-from streams.events.expressions import Expression
+from streams.events.language.conditions import Condition
+from streams.events.language.expressions import Expression
 from streams.events.paths import Path
 from streams.events.settings import Settings
 from streams.steps.accumulators.composite import Filtered

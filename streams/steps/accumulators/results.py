@@ -7,8 +7,8 @@ import polars as pl
 
 from streams.events import values
 from streams.events.batch import CLOCK, OFFSET, ORIGIN, TIME, Batch
-from streams.events.expressions import Expression
 from streams.events.fields import with_fields
+from streams.events.language.expressions import Expression
 from streams.events.paths import Path
 from streams.events.report import Report
 from streams.steps.accumulators.composite import Composite

@@ -6,7 +6,7 @@ from typing import Annotated, Literal, Self, TypeVar
 import polars as pl
 from pydantic import AfterValidator, Field, model_validator
 
-from streams.events.conditions import Condition
+from streams.events.language.conditions import Condition
 from streams.events.settings import DAY, SECOND, Duration, Settings, duration
 from streams.steps.accumulators.contract import SPAN
 from streams.steps.aggregate.columns import END, FLUSHED, START

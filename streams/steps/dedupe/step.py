@@ -9,12 +9,12 @@ from pydantic import Field, model_validator
 
 from streams.events import values
 from streams.events.batch import CLOCK, DOCUMENT, ID, KEY, OFFSET, ORIGIN, TIME, Batch
-from streams.events.conditions import Condition
 from streams.events.fields import decode_each
 from streams.events.keys import canonical, key_of
+from streams.events.language.conditions import Condition
 from streams.events.paths import EVENT, Path
-from streams.events.rewriting import rewritten
 from streams.events.settings import Duration, OneOrMore, duration
+from streams.events.shaping.rewriting import rewritten
 from streams.state.store import Store
 from streams.steps.contract import RESULTS, Context, Moment, Outputs, Shard, Step, StepSettings
 from streams.steps.dedupe.judge import BUDGET, Judge, Rule

@@ -11,7 +11,7 @@ import polars as pl
 from streams.events import values
 from streams.events.settings import DAY, HOUR, MINUTE, SECOND, UNITS
 from streams.events.times import read_times
-from streams.events.zones import fixed_offset, from_local, to_local
+from streams.events.times.zones import fixed_offset, from_local, to_local
 
 CALENDAR_UNITS = {"d": "1d", "w": "1w", "M": "1mo", "q": "1q", "y": "1y"}
 IN_A_MILLENNIUM = {"d": 365_250, "w": 52_179, "M": 12_000, "y": 1000}

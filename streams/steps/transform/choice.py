@@ -4,7 +4,7 @@ from typing import Any, ClassVar, Self
 
 from pydantic import model_validator
 
-from streams.events.grammar import suggestion
+from streams.events.language.grammar import suggestion
 from streams.events.settings import Settings
 
 

@@ -10,7 +10,7 @@ from pydantic import AfterValidator, Field, model_validator
 from streams.events import keys, values
 from streams.events.batch import KEY
 from streams.events.times import iso, parse_time
-from streams.events.zones import UTC, Zone
+from streams.events.times.zones import UTC, Zone
 from streams.steps.accumulators.contract import Reading
 from streams.steps.accumulators.numbers import SHOWN, quotient
 from streams.steps.contract import NUMBER_OR_KEYWORD

@@ -6,8 +6,8 @@ import polars as pl
 from pydantic import Field
 
 from streams.events.batch import DOCUMENT, TIME
-from streams.events.conditions import Condition
 from streams.events.fields import with_fields
+from streams.events.language.conditions import Condition
 from streams.events.paths import EVENT, Path
 from streams.events.settings import OneOrMore, Settings
 from streams.steps.accumulators.results import Results

@@ -9,12 +9,13 @@ from typing import Annotated, Any, ClassVar, Self
 import polars as pl
 from pydantic import BeforeValidator, Field, model_validator
 
-from streams.events import operators, values
+from streams.events import values
 from streams.events.batch import CLOCK, TIME
+from streams.events.language import operators
 from streams.events.paths import EVENT, Path
 from streams.events.settings import OneOrMore, Settings
 from streams.events.times import parse_time
-from streams.events.zones import UTC, Zone
+from streams.events.times.zones import UTC, Zone
 from streams.steps.accumulators.lists import ROW, per_row
 from streams.steps.scripts import EventCondition
 from streams.steps.transform.calendar import date_math

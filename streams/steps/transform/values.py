@@ -13,7 +13,7 @@ from streams.events.batch import DOCUMENT, TIME, Batch
 from streams.events.paths import EVENT, Path
 from streams.events.settings import Settings
 from streams.events.times import parse_time, read_times
-from streams.events.zones import UTC
+from streams.events.times.zones import UTC
 from streams.steps.accumulators.contract import Reading
 from streams.steps.accumulators.lists import ROW
 from streams.steps.accumulators.numbers import Numbers, blank

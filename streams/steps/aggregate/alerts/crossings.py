@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping, Sequence
 import polars as pl
 
 from streams.events.batch import KEY, TIME
-from streams.events.conditions import prior_column
+from streams.events.language.conditions import prior_column
 from streams.events.report import Report
 from streams.steps.aggregate.alerts.findings import BREACH, of_threshold
 from streams.steps.aggregate.alerts.rules import Threshold

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import polars as pl
 
 from streams.events.batch import KEY
-from streams.events.conditions import prior_column
+from streams.events.language.conditions import prior_column
 from streams.steps.aggregate.alerts.rules import Threshold
 from streams.steps.aggregate.columns import END, FLUSHED
 from streams.steps.aggregate.documents import Documents

@@ -5,7 +5,7 @@ from collections.abc import Collection
 import polars as pl
 
 from streams.events.batch import KEY
-from streams.events.conditions import prior_column
+from streams.events.language.conditions import prior_column
 from streams.events.paths import Path
 from streams.events.report import Report
 from streams.state.store import Store

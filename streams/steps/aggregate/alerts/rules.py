@@ -7,8 +7,8 @@ from typing import Any
 import polars as pl
 
 from streams.events import values
-from streams.events.conditions import Condition
 from streams.events.keys import key_of
+from streams.events.language.conditions import Condition
 from streams.events.paths import Path
 from streams.events.settings import format_duration
 from streams.steps.aggregate.alerts.incidents import Pace

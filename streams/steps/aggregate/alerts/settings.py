@@ -4,7 +4,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, WithJsonSchema, model_validator
 
-from streams.events.conditions import AlertCondition
+from streams.events.language.conditions import AlertCondition
 from streams.events.settings import DAY, Duration, Settings, parse_duration
 
 MOST_EXPECTED = 100_000

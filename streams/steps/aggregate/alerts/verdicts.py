@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import polars as pl
 
-from streams.events.conditions import AllOf, AnyOf, Comparison, Condition, Not
+from streams.events.language.conditions import AllOf, AnyOf, Comparison, Condition, Not
 from streams.events.paths import Path
 
 DIRECTIONS = {"greater": 1, "greater_or_equal": 1, "less": -1, "less_or_equal": -1}

@@ -14,8 +14,8 @@ import polars as pl
 from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
-from streams.events import zones
 from streams.events.settings import DAY, HOUR, MINUTE, SECOND
+from streams.events.times import zones
 
 Spellings = tuple[re.Pattern[bytes], ...]
 Parts = dict[str, Any]

@@ -9,7 +9,7 @@ import polars as pl
 from streams.events import values
 from streams.events.batch import Batch
 from streams.events.fields import decode_each
-from streams.events.operators import EXACT_FLOATS, wide_whole
+from streams.events.language.operators import EXACT_FLOATS, wide_whole
 from streams.events.paths import Path
 
 TypeName = Literal["integer", "number", "double", "boolean", "string", "json"]

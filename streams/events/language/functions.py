@@ -11,8 +11,8 @@ from pydantic import TypeAdapter, ValidationError
 
 from streams.events import times, values
 from streams.events.batch import Batch
-from streams.events.grammar import Scalar
-from streams.events.operators import EXACT_WHOLES, checked_regex, wide_whole
+from streams.events.language.grammar import Scalar
+from streams.events.language.operators import EXACT_WHOLES, checked_regex, wide_whole
 from streams.events.paths import Path
 from streams.events.settings import parse_duration
 

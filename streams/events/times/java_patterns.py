@@ -5,7 +5,7 @@ from functools import lru_cache
 from itertools import count
 from typing import NamedTuple
 
-from streams.events.time_layouts import MONTHS, WEEKDAYS, Spellings, any_of
+from streams.events.times.layouts import MONTHS, WEEKDAYS, Spellings, any_of
 from streams.events.values import encode
 
 LONGEST_PATTERN = 200

@@ -8,8 +8,8 @@ import numpy as np
 import polars as pl
 
 from streams.events import values
-from streams.events.grammar import Scalar
 from streams.events.keys import canonical
+from streams.events.language.grammar import Scalar
 
 ORDERINGS: dict[str, Callable[[Any, Any], pl.Expr]] = {
     "greater": operator.gt,

@@ -11,11 +11,11 @@ import polars as pl
 
 from streams.events import values
 from streams.events.batch import ELEMENT, RAW, Batch
-from streams.events.edits import Names, replace
 from streams.events.fields import with_fields
 from streams.events.paths import Path
 from streams.events.report import Report
-from streams.events.rewriting import only_fields, rewritten
+from streams.events.shaping.edits import Names, replace
+from streams.events.shaping.rewriting import only_fields, rewritten
 
 MOST_ELEMENTS = 100_000
 MOST_BYTES = 256 * 2**20

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from pydantic import TypeAdapter, ValidationError
 
 from streams.events import values
-from streams.events.conditions import OPERATORS, AlertCondition, Condition
+from streams.events.language.conditions import OPERATORS, AlertCondition, Condition
 from streams.events.paths import Path
 
 seeded = settings(derandomize=True, deadline=None)

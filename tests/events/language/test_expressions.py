@@ -8,7 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from streams.events import values
-from streams.events.expressions import Expression
+from streams.events.language.expressions import Expression
 
 seeded = settings(derandomize=True, deadline=None)
 

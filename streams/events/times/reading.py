@@ -1,4 +1,4 @@
-"""The one parser and formatter of times. A time is epoch milliseconds, in the years 1 to 9999."""
+"""Reads times by column, and says why one is unreadable."""
 
 import re
 from functools import partial
@@ -7,13 +7,10 @@ from typing import Annotated
 import polars as pl
 from pydantic import AfterValidator
 
-from streams.events import epochs, java_patterns
-from streams.events.java_writing import written
-from streams.events.settings import SECOND
-from streams.events.time_layouts import read_dates
-from streams.events.time_spellings import COMMON
-from streams.events.zones import UTC
-from streams.events.zones import Zone as Zone
+from streams.events.times import epochs, java_patterns
+from streams.events.times.layouts import read_dates
+from streams.events.times.spellings import COMMON
+from streams.events.times.zones import UTC
 
 EARLIEST, LATEST = -62_135_596_800_000, 253_402_300_799_999
 LONGEST_QUOTE = 80
@@ -28,16 +25,8 @@ def _readable(format: str | None) -> str | None:
     return format
 
 
-def _writable(format: str | None) -> str | None:
-    if format is not None and format not in epochs.UNITS:
-        java_patterns.tokens(format)
-    return format
-
-
 TimeFormat = Annotated[str | None, AfterValidator(_readable)]
 """How times are read: `epoch`, `epoch_millis`, a Java SimpleDateFormat pattern, or None for any usual spelling."""
-OutputFormat = Annotated[str | None, AfterValidator(_writable)]
-"""How times are written. It also takes the patterns that cannot be read back, such as `EEEE`."""
 
 
 def parse_time(value: pl.Expr, format: str | None = None, zone: str = UTC) -> pl.Expr:
@@ -93,17 +82,3 @@ def time_problem(value: pl.Expr, format: str | None = None, option: str = "time_
         )
     told = pl.concat_str(pl.lit("the time"), value.str.head(LONGEST_QUOTE), reason, separator=" ")
     return told.fill_null("the time is missing")
-
-
-def format_time(time: pl.Expr, format: str | None = None, zone: str = UTC) -> pl.Expr:
-    """Plain text from epoch milliseconds. Without a format it is ISO 8601, with the zone's offset."""
-    if format in epochs.UNITS:
-        return (time // SECOND if format == "epoch" else time).cast(pl.String)
-    known = pl.when(time.is_between(EARLIEST, LATEST)).then(time.cast(pl.Int64))
-    usual = "yyyy-MM-dd'T'HH:mm:ss.SSS" + ("'Z'" if zone == UTC else "XXX")
-    return written(known, usual if format is None else format, zone)
-
-
-def iso(time: pl.Expr) -> pl.Expr:
-    """Plain text such as `1970-01-01T00:00:00.000Z`."""
-    return format_time(time)

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from pydantic import TypeAdapter, ValidationError
 
 from streams.events.times import EARLIEST, LATEST, TimeFormat, format_time
-from tests.events.test_times import VALUE, ms, read
+from tests.events.times.test_times import VALUE, ms, read
 from tests.services import Unavailable, children
 
 BOTH_WAYS = [

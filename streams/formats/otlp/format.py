@@ -11,10 +11,10 @@ from streams.events.batch import RAW, Batch
 from streams.events.fields import UNREADABLE, decode_each
 from streams.events.paths import Path
 from streams.events.report import Report
-from streams.formats import otlp_messages as otlp
 from streams.formats.contract import Format, Messages
 from streams.formats.json import with_objects
 from streams.formats.limits import MAX_BLOCK_BYTES, MAX_BYTES, TOO_LARGE
+from streams.formats.otlp import messages as otlp
 
 DELTA = (1, "AGGREGATION_TEMPORALITY_DELTA")
 NO_RECORDED_VALUE = 1

@@ -2,9 +2,9 @@
 
 import polars as pl
 
-from streams.events import zones
-from streams.events.java_patterns import Letters, tokens
 from streams.events.settings import HOUR, MINUTE
+from streams.events.times import zones
+from streams.events.times.java_patterns import Letters, tokens
 
 STRFTIME = {
     ("y", 2): "%y",

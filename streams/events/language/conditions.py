@@ -13,9 +13,10 @@ from lark import Token, Tree
 from pydantic import GetPydanticSchema
 from pydantic_core import CoreSchema, core_schema
 
-from streams.events import grammar, operators, values
-from streams.events.grammar import Scalar
-from streams.events.operators import ORDERINGS
+from streams.events import values
+from streams.events.language import grammar, operators
+from streams.events.language.grammar import Scalar
+from streams.events.language.operators import ORDERINGS
 from streams.events.paths import PATH, Path
 
 OPERATORS = ("equal", "not_equal", *ORDERINGS, "in", "contains", "matches", "exists", "unchanged")

@@ -2,7 +2,7 @@
 
 import re
 
-from streams.events.time_layouts import MONTHS, WEEKDAYS, Spellings, any_of
+from streams.events.times.layouts import MONTHS, WEEKDAYS, Spellings, any_of
 
 YEAR = r"(?P<year>\d{4})"
 MONTH = r"(?P<month>\d\d?)"

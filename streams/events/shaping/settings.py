@@ -7,16 +7,16 @@ from typing import Annotated, Self
 from pydantic import AfterValidator, Field, model_validator
 
 from streams.events.batch import Batch
-from streams.events.conditions import Condition
-from streams.events.conversions import Conversion, TypeName
-from streams.events.edits import Assign, Drop, Edit, Keep, Replace
-from streams.events.explode import explode
-from streams.events.expressions import Expression
 from streams.events.fields import with_fields
+from streams.events.language.conditions import Condition
+from streams.events.language.expressions import Expression
 from streams.events.paths import EVENT, ORIGIN_FIELDS, Path
 from streams.events.report import Report
-from streams.events.rewriting import plan
 from streams.events.settings import OneOrMore, Settings
+from streams.events.shaping.conversions import Conversion, TypeName
+from streams.events.shaping.edits import Assign, Drop, Edit, Keep, Replace
+from streams.events.shaping.explode import explode
+from streams.events.shaping.rewriting import plan
 
 Paths = set[Path]  # inside `Shaping`, `set` is a setting
 

@@ -9,10 +9,10 @@ import polars as pl
 
 from streams.events import values
 from streams.events.batch import Batch
-from streams.events.edits import Assign, Edit, Formula, Names, overlap, undotted
 from streams.events.fields import decode_each, with_fields
 from streams.events.paths import EVENT, ORIGIN_FIELDS, Path
 from streams.events.report import Report
+from streams.events.shaping.edits import Assign, Edit, Formula, Names, overlap, undotted
 
 # A rewritten event keeps the order of its keys, and every digit of its numbers.
 _decode_verbatim = msgspec.json.Decoder(float_hook=msgspec.Raw).decode

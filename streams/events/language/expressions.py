@@ -9,9 +9,10 @@ import polars as pl
 from lark import Token, Tree
 from pydantic_core import CoreSchema, core_schema
 
-from streams.events import grammar, values
+from streams.events import values
 from streams.events.batch import Batch
-from streams.events.functions import FUNCTIONS, Program, Term, arithmetic
+from streams.events.language import grammar
+from streams.events.language.functions import FUNCTIONS, Program, Term, arithmetic
 from streams.events.paths import QUOTED, Path
 
 ADVICE = "write paths, numbers, quoted text, + - * / % and functions, as in .price * 2 or lower(.name)"

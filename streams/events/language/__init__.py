@@ -1,0 +1,1 @@
+"""The conditions and expressions of a pipeline file, compiled to Polars."""
