@@ -84,9 +84,9 @@ def check_fields(group_by: Sequence[Path], results: Collection[Path]) -> None:
 
 def _by_distinct(start: pl.Expr) -> pl.Expr:
     """Many results share a start, so each is written once."""
+    quoted = '"' + iso(pl.first()) + '"'
 
     def written(starts: pl.Series) -> pl.Series:
-        runs = starts.rle().struct.unnest()
-        return runs.select('"' + iso(pl.col.value) + '"').to_series().gather(starts.rle_id())
+        return starts.rle().struct.field("value").to_frame().select(quoted).to_series().gather(starts.rle_id())
 
     return start.map_batches(written, return_dtype=pl.String, is_elementwise=True)

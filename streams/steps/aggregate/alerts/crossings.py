@@ -1,6 +1,8 @@
 """Early alerts: finds the very events at which windows go into breach."""
 
 from collections.abc import Callable, Mapping, Sequence
+from functools import reduce
+from operator import or_
 
 import polars as pl
 
@@ -14,7 +16,7 @@ from streams.steps.aggregate.documents import Documents
 from streams.steps.aggregate.formula import Formula
 from streams.steps.aggregate.storage.frames import extent, pick, stack
 
-PLACE, CROSSES = "place", "crosses"
+CROSSES = "crosses"
 Priors = Callable[[pl.DataFrame], pl.DataFrame]
 
 
@@ -51,19 +53,18 @@ class Crossings:
 
         `bounds` give each row its window so far, `FLUSHED` and `TURN`, and `priors` adds the prior window's fields.
         """
-        rows = rows.with_columns(**bounds).with_row_index(PLACE)
+        rows = rows.with_columns(**bounds)
         running = self._rendered(self.watched.so_far(rows, by, pl.lit(True)))
         running = priors(running) if priors else running
         flags = {rule.id: self._crosses(rule, by) for rule in self._rules}
-        crossed = running.select(PLACE, *map(prior_column, self.prior_paths), **flags)
-        crossed = crossed.with_columns(pl.any_horizontal(*flags).alias(CROSSES)).filter(CROSSES)
-        if crossed.is_empty():
+        marks = running.select(*map(prior_column, self.prior_paths), **flags)
+        crosses = reduce(or_, (marks[rule.id] for rule in self._rules))
+        if not crosses.any():
             return None
-        rows = rows.join(crossed, PLACE, "left", maintain_order="left")
-        states = self._formula.so_far(rows, by, pl.col(CROSSES).is_not_null())
+        rows = rows.hstack([*marks, crosses.alias(CROSSES), crosses.alias(BREACH)])
+        states = self._formula.so_far(rows, by, pl.col(CROSSES))
         windows = self._documents.with_fields(self._formula.render(states, Report("")), self._paths)
-        windows = windows.with_columns(pl.lit(True).alias(BREACH))
-        found = [of_threshold(rule, windows.filter(rule.id), self._documents, closed=False) for rule in self._rules]
+        found = [of_threshold(rule, _where(windows, rule.id), self._documents, closed=False) for rule in self._rules]
         return stack(found)
 
     def _crosses(self, rule: Threshold, by: list[str]) -> pl.Expr:
@@ -76,3 +77,7 @@ class Crossings:
     def _rendered(self, states: pl.DataFrame) -> pl.DataFrame:
         # A result that cannot be rendered is reported once, when its window closes.
         return self._documents.with_fields(self.watched.render(states, Report("")), self._paths)
+
+
+def _where(rows: pl.DataFrame, flag: str) -> pl.DataFrame:
+    return rows if rows[flag].all() else rows.filter(flag)

@@ -15,6 +15,8 @@ from streams.steps.aggregate.storage.frames import stack, weigh
 
 MOST_SEGMENTS = 48
 FEW_ROWS = 100
+CHUNK_ROWS = 2000
+"""Filtering one more chunk costs about as much as copying this many rows."""
 CACHE_WEIGHT = 2_500_000  # for the whole process: about 200 MB
 _PLACE = struct.Struct(">IIQI")  # band, sequence, weight
 
@@ -68,7 +70,7 @@ class Leaf:
     def load(self, *, keep: bool) -> pl.DataFrame:
         """The rows, oldest first. With `keep` they stay in memory, if there is room."""
         if self.cached is not None and self._cached_weight <= self._merged_weight * 3 // 2 + FEW_ROWS:
-            if self.cached.n_chunks() > MOST_SEGMENTS:
+            if self.cached.n_chunks() > min(MOST_SEGMENTS, 2 + self.cached.height // CHUNK_ROWS):
                 self.cached = self.cached.rechunk()
             return self.cached
         rows = self._unpack(list(self.segments)) if self.cached is None else self.cached
