@@ -7,7 +7,7 @@ from confluent_kafka.admin import AdminClient
 
 from streams.events.errors import Mistake
 from streams.flow.router import LARGEST_RECORD
-from streams.pipeline.model import BrokerSettings
+from streams.pipeline.kafka import BrokerSettings
 
 Client = TypeVar("Client", AdminClient, Consumer, Producer)
 

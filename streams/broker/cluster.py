@@ -20,7 +20,7 @@ from confluent_kafka.admin import ConfigResource, NewPartitions, NewTopic, Offse
 
 from streams.broker.clients import Clients, reason_of
 from streams.events.errors import Failure, Outage
-from streams.pipeline.model import BrokerSettings
+from streams.pipeline.kafka import BrokerSettings
 
 log = logging.getLogger(__name__)
 T = TypeVar("T")

@@ -89,8 +89,8 @@ class Reader:
             if given_up and given_up.is_set():
                 raise CancelledError
             for place, run in self.poll(0.1):
-                heard = time.monotonic()
                 yield place, run.between(0, ends[place])
+                heard = time.monotonic()
             if warn and time.monotonic() - heard > SILENCE:
                 topic, heard = next(iter(self.positions)).topic, time.monotonic()
                 log.warning("Kafka: %s is out of reach, or a transaction on it is still open; waiting", topic)

@@ -14,7 +14,7 @@ import msgspec
 from streams.broker.cluster import Cluster, patiently
 from streams.broker.publisher import Publisher
 from streams.flow.router import Records
-from streams.pipeline.model import BrokerSettings
+from streams.pipeline.kafka import BrokerSettings
 from streams.worker.logs import start_logging
 
 APPS = ("checkout", "search", "payments", "catalogue")

@@ -12,7 +12,7 @@ from streams.broker.cluster import Cluster, Place
 from streams.broker.fetching import batches, fetcher
 from streams.broker.reader import Reader
 from streams.events.errors import Failure, Outage
-from streams.pipeline.model import BrokerSettings
+from streams.pipeline.kafka import BrokerSettings
 from tests.worker.harness import eventually
 
 CODECS = ["none", "gzip", "snappy", "lz4", "zstd"]
@@ -149,3 +149,24 @@ def test_a_batch_that_unpacks_past_the_limit_is_refused(deployment, cluster, pla
     assert not producer.flush(60)
     with pytest.raises(Failure, match=r"offset 0 .* unpacks to more than the limit"):
         ours(cluster, place, 0, 1)
+
+
+def test_messages_larger_than_a_whole_fetch_come_from_every_partition(deployment, cluster, monkeypatch):
+    monkeypatch.setattr(fetcher, "PARTITION_BYTES", 10_000)
+    monkeypatch.setattr(fetcher, "FETCH_BYTES", 30_000)
+    deployment.create(topic := f"{deployment.name}-large", 3)
+    producer = Producer(deployment.options | {"batch.num.messages": 1, "enable.idempotence": True})
+    sent = {
+        Place(topic, at): [random.Random(at).randbytes(size) for size in (9, 200_000, 9, 50_000)] for at in range(3)
+    }
+    for place, values in sent.items():
+        for value in values:
+            producer.produce(topic, value, partition=place.partition)
+    assert not producer.flush(60)
+
+    found = {place: [] for place in sent}
+    with Reader(cluster) as reader:
+        reader.add(dict.fromkeys(sent, 0))
+        for place, run in reader.until(dict.fromkeys(sent, 4)):
+            found[place] += run.values.to_list()
+    assert found == sent

@@ -9,7 +9,7 @@ from threading import Thread
 
 import pytest
 
-from streams.pipeline.model import BrokerSettings
+from streams.pipeline.kafka import OAUTH_OPTIONS, BrokerSettings
 from tests.services import Kafka
 from tests.worker.counting import PIPELINE, assert_exact, events
 from tests.worker.harness import Deployment, eventually
@@ -54,6 +54,10 @@ def token_endpoint():
         ({"security.protocol": "sasl_ssl"}, "sasl.mechanism must be one of"),
         ({"security.protocol": "SASL_SSL", "sasl.mechanism": "GSSAPI"}, "sasl.mechanism must be one of"),
         ({"security.protocol": "SASL_SSL", "sasl.mechanisms": "OAUTHBEARER"}, "needs sasl.oauthbearer.client.id"),
+        (
+            {"security.protocol": "SASL_SSL", "sasl.mechanism": "OAUTHBEARER"} | dict.fromkeys(OAUTH_OPTIONS, "x"),
+            "method: oidc",
+        ),
     ],
 )
 def test_a_login_that_cannot_work_is_refused_at_load(options, reason):

@@ -5,7 +5,7 @@ from streams.broker.cluster import Cluster, Place
 from streams.broker.reader import Reader
 from streams.broker.status import latest_progress
 from streams.flow.task import PROGRESS, Progress
-from streams.pipeline.model import BrokerSettings
+from streams.pipeline.kafka import BrokerSettings
 
 
 def test_the_last_committed_progress_is_found_in_the_tail_past_aborted_and_open_transactions(deployment, monkeypatch):

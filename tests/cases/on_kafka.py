@@ -13,7 +13,7 @@ from streams.cases.loading import outputs_of
 from streams.events.settings import SECOND, parse_duration
 from streams.flow.source_task import SourceTask
 from streams.flow.tally import Tally
-from streams.pipeline.model import BrokerSettings
+from streams.pipeline.kafka import BrokerSettings
 from streams.sinks.kafka import KafkaSettings
 from streams.state.store import Store
 from streams.worker.driver import Driver

@@ -5,7 +5,7 @@ import pytest
 
 from streams.broker.cluster import Cluster, Place
 from streams.broker.topics import TABLE
-from streams.pipeline.model import BrokerSettings
+from streams.pipeline.kafka import BrokerSettings
 from streams.state.disk import Disk
 from streams.state.store import Store
 from streams.worker import restore as restoring

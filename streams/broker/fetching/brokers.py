@@ -10,7 +10,7 @@ from collections.abc import Collection
 from typing import Any, NamedTuple
 
 from aiokafka import errors
-from aiokafka.conn import AIOKafkaConnection, collect_hosts, create_conn
+from aiokafka.conn import AIOKafkaConnection, collect_hosts
 from aiokafka.protocol.metadata import MetadataRequest
 
 from streams.broker.clients import Clients
@@ -21,7 +21,7 @@ from streams.events.errors import Failure, Outage
 log = logging.getLogger(__name__)
 logging.getLogger("aiokafka").setLevel(logging.ERROR)
 
-BACKOFF, LONGEST_ANSWER, SILENCE = 0.1, 60, 10  # seconds
+BACKOFF, LONGEST_BACKOFF, LONGEST_ANSWER, SILENCE = 0.1, 0.25, 60, 10  # seconds
 REFUSED_LOGIN = (errors.SaslAuthenticationFailed, errors.UnsupportedSaslMechanismError, ssl.SSLCertVerificationError)
 UNKNOWN_TOPIC = errors.UnknownTopicOrPartitionError.errno
 
@@ -38,38 +38,39 @@ class Brokers:
     def __init__(self, clients: Clients) -> None:
         self.leaders: dict[Place, tuple[str, int]] = {}
         self._login = login_arguments(clients.options)
-        self._bootstrap = [(host, port) for host, port, _ in collect_hosts(re.sub(r"\w+://", "", clients.brokers))]
-        self._informants = deque(self._bootstrap)
+        # As librdkafka reads them: commas or spaces between, and perhaps a protocol in front.
+        addresses = re.findall(r"(?:\w+://)?([^,\s/]+)", clients.brokers)
+        self._informants = deque((host, port) for host, port, _ in collect_hosts(addresses))
         self._known_topics: set[str] = set()
-        self._connections: dict[Line, AIOKafkaConnection] = {}
+        self._connections: dict[Line, tuple[AIOKafkaConnection, asyncio.WriteTransport]] = {}
         self._failing_since: dict[Line, float] = {}
 
     async def ask(self, line: Line, request: Any, seconds: float = LONGEST_ANSWER) -> Any:
         """The answer; or, after a pause, None if the broker is out of reach."""
         try:
             if line not in self._connections:
-                async with asyncio.timeout(2 * TIMEOUT):
-                    self._connections[line] = await create_conn(
-                        line.host, line.port, request_timeout_ms=1000 * LONGEST_ANSWER, **self._login
-                    )
+                await self._connect(line)
             async with asyncio.timeout(seconds):
-                answer = await self._connections[line].send(request)
+                answer = await self._connections[line][0].send(request)
         except REFUSED_LOGIN as error:
             raise Failure(f"Kafka at {line.host}:{line.port}: {error}") from None
         except (OSError, errors.KafkaError) as error:
-            self._give_up(line, error)
-            await asyncio.sleep(BACKOFF)
+            self._hang_up(line)
+            waited = time.monotonic() - self._failing_since.setdefault(line, time.monotonic())
+            if waited > SILENCE:
+                log.warning("Kafka at %s:%d: %s; waiting", line.host, line.port, str(error) or "no answer")
+            await asyncio.sleep(max(BACKOFF, backoff(waited)))
             return None
         self._failing_since.pop(line, None)
         return answer
 
-    async def find_leaders(self, topics: Collection[str]) -> None:
-        """Raises `Outage` for a topic that is gone. One that has never shown may only be new."""
+    async def find_leaders(self, topics: Collection[str]) -> bool:
+        """Whether a broker has answered. A topic that is gone is an `Outage`; one that never showed may be new."""
         request = MetadataRequest(list(topics), allow_auto_topic_creation=False)
         answer = await self.ask(Line(*self._informants[0], "leaders"), request, TIMEOUT)
         if not answer or not answer.brokers:
             self._informants.rotate()
-            return
+            return False
         addresses = {number: (host, port) for number, host, port, *_ in answer.brokers}
         self._informants = deque(dict.fromkeys([*self._informants, *addresses.values()]))
         for code, topic, *_, partitions in answer.topics:
@@ -81,16 +82,29 @@ class Brokers:
                 self._known_topics.add(topic)
                 if leader in addresses:
                     self.leaders[Place(topic, partition)] = addresses[leader]
+        return True
 
     async def close(self) -> None:
-        await asyncio.gather(*(connection.close() for connection in self._connections.values()))
+        for line in list(self._connections):
+            self._hang_up(line)
+        await asyncio.sleep(0)  # the loop closes the sockets
 
-    def _give_up(self, line: Line, error: Exception) -> None:
-        if connection := self._connections.pop(line, None):
+    async def _connect(self, line: Line) -> None:
+        connection = AIOKafkaConnection(line.host, line.port, request_timeout_ms=1000 * LONGEST_ANSWER, **self._login)
+        async with asyncio.timeout(2 * TIMEOUT):
+            _, writer = await connection.connect()
+        self._connections[line] = connection, writer.transport
+
+    def _hang_up(self, line: Line) -> None:
+        if line in self._connections:
+            connection, transport = self._connections.pop(line)
+            transport.abort()  # TLS would wait half a minute for a frozen broker's goodbye
             connection.close()
-        if time.monotonic() - self._failing_since.setdefault(line, time.monotonic()) > SILENCE:
-            del self._failing_since[line]
-            log.warning("Kafka at %s:%d: %s; waiting", line.host, line.port, str(error) or "no answer")
+
+
+def backoff(waited: float) -> float:
+    """The seconds to pause for, before trying again what has failed for so long."""
+    return min(waited / 4, LONGEST_BACKOFF)
 
 
 def refuse(topic: str, code: int) -> None:

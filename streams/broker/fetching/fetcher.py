@@ -1,20 +1,23 @@
 """Keeps a few megabytes of each partition's committed batches at hand."""
 
 import asyncio
+import logging
 import time
 from collections import Counter, defaultdict, deque
 from collections.abc import Collection
 from dataclasses import dataclass, field
 from typing import Any
 
-from aiokafka.errors import OffsetOutOfRangeError
+from aiokafka.errors import OffsetOutOfRangeError, for_code
 from aiokafka.protocol.fetch import FetchRequest
 
 from streams.broker.clients import Clients
 from streams.broker.cluster import Place
 from streams.broker.fetching.batches import RecordBatch, committed_batches
-from streams.broker.fetching.brokers import BACKOFF, Brokers, Line, refuse
+from streams.broker.fetching.brokers import SILENCE, Brokers, Line, backoff, refuse
 from streams.events.errors import Failure, Outage
+
+log = logging.getLogger(__name__)
 
 PARTITION_BYTES, FETCH_BYTES = 2**20, 8 * 2**20
 READ_COMMITTED = 1
@@ -38,6 +41,10 @@ class Buffer:
     """When a fetch last brought something."""
     is_lively: bool = False
     """Whether the last fetch did."""
+    lost_since: float | None = None
+    """Since when a broker that serves it has been looked for."""
+    problem: str | None = None
+    """What the brokers have last said against serving it."""
 
 
 class Fetcher:
@@ -89,10 +96,20 @@ class Fetcher:
         }
 
     async def _find_leaders(self) -> None:
-        self._leaders_due = time.monotonic() + LEADERS_SECONDS
-        await self.brokers.find_leaders({place.topic for place in self.buffers})
-        if self.buffers.keys() - self.brokers.leaders.keys():
-            await asyncio.sleep(BACKOFF / 4)
+        """Every failed fetch leads here, so this is where they are slowed down and told of."""
+        now, leaders, waits = time.monotonic(), self.brokers.leaders, []
+        self._leaders_due = now + LEADERS_SECONDS
+        topics = {place.topic for place in self.buffers}
+        lost = [buffer for place, buffer in self.buffers.items() if place not in leaders]
+        for buffer in lost:
+            buffer.lost_since = buffer.lost_since or now
+            waits.append(now - buffer.lost_since)
+            if buffer.problem and waits[-1] > SILENCE:
+                log.warning("Kafka: reading %s, partition %d: %s; waiting", *buffer.place, buffer.problem)
+        await asyncio.sleep(backoff(min(waits, default=0)))
+        if await self.brokers.find_leaders(topics):
+            for buffer in lost:
+                buffer.problem = buffer.problem if buffer.place in leaders else "it has no leader"
 
     async def _fetch(self, line: Line, buffers: list[Buffer], wait: int) -> None:
         # The broker fills its answer in this order, so those that got nothing last time come first.
@@ -101,17 +118,19 @@ class Fetcher:
         share = max(PARTITION_BYTES, FETCH_BYTES // 2 // len(buffers))
         topics = [(place.topic, [(place.partition, offset, share)]) for place, (_, offset) in asked.items()]
         answer = await self.brokers.ask(line, FetchRequest(wait, 1, FETCH_BYTES, READ_COMMITTED, topics))
-        unanswered = set(asked)
+        # Over a quota, the broker leaves partitions out, and holds back the next fetch by itself.
+        unserved = set() if answer and answer.throttle_time_ms else set(asked)
         for topic, partitions in answer.topics if answer else ():
             for partition, code, *found in partitions:
                 buffer, offset = asked[place := Place(topic, partition)]
                 is_current = self.buffers.get(place) is buffer and buffer.fetched == offset
                 if not is_current or self._keep(buffer, code, found):
-                    unanswered.remove(place)
-        for place in unanswered:
-            self.brokers.leaders.pop(place, None)
-        if unanswered:
-            await asyncio.sleep(SHORT_WAIT / 1000)
+                    unserved.discard(place)
+                else:
+                    unserved.add(place)
+        for place in unserved:
+            if self.brokers.leaders.get(place) == (line.host, line.port):
+                del self.brokers.leaders[place]
 
     def _keep(self, buffer: Buffer, code: int, found: list[Any]) -> bool:
         """False if the broker does not serve the partition now."""
@@ -120,7 +139,9 @@ class Fetcher:
         if code == OffsetOutOfRangeError.errno:
             raise Outage(f"Kafka: reading {topic}: offset {buffer.fetched} is out of range")
         if code:
+            buffer.problem = for_code(code).message
             return False
+        buffer.lost_since = buffer.problem = None
         # Where the list of aborted transactions stands depends on the answer's version.
         aborted, data = next((part for part in found if isinstance(part, list)), []), found[-1]
         try:

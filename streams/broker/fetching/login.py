@@ -2,13 +2,17 @@
 
 import asyncio
 import ssl
-from collections.abc import Mapping
+from base64 import b64encode
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from http.client import HTTPException
 from pathlib import Path
 from tempfile import NamedTemporaryFile
 from typing import Any
 from urllib.parse import urlencode
+from urllib.request import Request, urlopen
 
-import urllib3
+import msgspec
 from aiokafka.abc import AbstractTokenProvider
 
 from streams.events.errors import Mistake
@@ -18,6 +22,7 @@ TOKEN_SECONDS = 5
 
 def login_arguments(options: Mapping[str, str]) -> dict[str, Any]:
     protocol = options.get("security.protocol", "PLAINTEXT").upper()
+    mechanism = options.get("sasl.mechanism") or options.get("sasl.mechanisms")
     try:
         context = _tls(options) if "SSL" in protocol else None
     except OSError as error:
@@ -26,7 +31,7 @@ def login_arguments(options: Mapping[str, str]) -> dict[str, Any]:
         "client_id": options.get("client.id", "streams"),
         "security_protocol": protocol,
         "ssl_context": context,
-        "sasl_mechanism": options.get("sasl.mechanism", options.get("sasl.mechanisms")),
+        "sasl_mechanism": mechanism if "SASL" in protocol else None,
         "sasl_plain_username": options.get("sasl.username"),
         "sasl_plain_password": options.get("sasl.password"),
         "sasl_oauth_token_provider": _ClientCredentials(options),
@@ -43,10 +48,9 @@ def _tls(options: Mapping[str, str]) -> ssl.SSLContext:
         context.verify_flags |= ssl.VERIFY_CRL_CHECK_LEAF
     if "ssl.cipher.suites" in options:
         context.set_ciphers(options["ssl.cipher.suites"])
-    if own := _pem(options, "ssl.key") + _pem(options, "ssl.certificate"):
-        with NamedTemporaryFile(buffering=0) as file:  # Python loads keys only from files; this one is private
-            file.write(own)
-            context.load_cert_chain(file.name, password=options.get("ssl.key.password", ""))
+    with _pem_file(options, "ssl.certificate") as certificate, _pem_file(options, "ssl.key") as key:
+        if certificate and key:
+            context.load_cert_chain(certificate, key, password=options.get("ssl.key.password", ""))
     return context
 
 
@@ -54,15 +58,25 @@ def _trusting(location: str | None, pem: str | None) -> ssl.SSLContext:
     """With neither, it trusts what the system does."""
     location = None if location == "probe" else location
     file, folder = (None, location) if location and Path(location).is_dir() else (location, None)
+    pem = pem and pem.encode("ascii", "ignore").decode()  # Python refuses a bundle whose comments hold other letters
     context = ssl.create_default_context(cafile=file, capath=folder, cadata=pem)
     context.verify_flags &= ~ssl.VERIFY_X509_STRICT  # or later Pythons refuse private CAs that librdkafka takes
     return context
 
 
-def _pem(options: Mapping[str, str], name: str) -> bytes:
-    location = options.get(f"{name}.location")
-    text = Path(location).read_bytes() if location else options.get(f"{name}.pem", "").encode()
-    return text and text + b"\n"
+@contextmanager
+def _pem_file(options: Mapping[str, str], name: str) -> Iterator[str | None]:
+    """Python loads keys only from files, so one that is given as text passes through a private one."""
+    if text := options.get(f"{name}.pem"):
+        with NamedTemporaryFile(buffering=0) as file:
+            file.write(text.encode())
+            yield file.name
+    else:
+        yield options.get(f"{name}.location")
+
+
+class _Grant(msgspec.Struct):
+    access_token: str
 
 
 class _ClientCredentials(AbstractTokenProvider):
@@ -81,12 +95,13 @@ class _ClientCredentials(AbstractTokenProvider):
     def _ask(self) -> str:
         options = self._options
         form = {"grant_type": "client_credentials"} | ({"scope": options["scope"]} if "scope" in options else {})
-        headers = urllib3.make_headers(basic_auth=f"{options['client.id']}:{options['client.secret']}")
-        headers["content-type"] = "application/x-www-form-urlencoded"
+        login = b64encode(f"{options['client.id']}:{options['client.secret']}".encode()).decode()
         context = _trusting(options.get("https.ca.location"), options.get("https.ca.pem"))
         try:
-            with urllib3.PoolManager(ssl_context=context, timeout=TOKEN_SECONDS, retries=False) as pool:
-                answer = pool.request("POST", options["token.endpoint.url"], body=urlencode(form), headers=headers)
-            return str(answer.json()["access_token"])
-        except (urllib3.exceptions.HTTPError, ValueError, KeyError):
+            # Like librdkafka, and unlike urllib3, urllib goes through the proxy that the environment names.
+            request = Request(options["token.endpoint.url"], urlencode(form).encode())
+            request.add_unredirected_header("Authorization", f"Basic {login}")
+            with urlopen(request, timeout=TOKEN_SECONDS, context=context) as answer:
+                return msgspec.json.decode(answer.read(), type=_Grant).access_token
+        except (OSError, HTTPException, ValueError):
             raise ConnectionError("the OAuth endpoint gave no token") from None
