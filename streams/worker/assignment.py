@@ -54,6 +54,11 @@ class Assignment:
     def behind(self) -> bool:
         return sum(self._reader.backlog(place) for place, _ in self._sources()) > BACKLOG
 
+    @property
+    def steps_behind(self) -> bool:
+        """Whether a shuffle had more frames than the last read could take."""
+        return any(self._reader.backlog(place) for place, task in self.tasks.items() if isinstance(task, StepTask))
+
     def read(self, wait: float) -> list[Delivery]:
         """A trickle from the sources gathers in Kafka for `commit_interval`; rows further down never wait."""
         sources, behind = {place for place, _ in self._sources()}, self.behind

@@ -98,7 +98,7 @@ class Driver:
         if not (assignment := self.assignment):
             return None
         beat = self._heed_survey(assignment)
-        held, self.host.behind = 0, assignment.behind
+        held, self.host.behind = 0, assignment.behind or assignment.steps_behind
         for task in assignment.tasks.values():
             if held <= CHECKPOINT_BYTES:  # large windows on several partitions take turns, which bounds memory
                 task.turn()

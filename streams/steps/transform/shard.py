@@ -23,6 +23,8 @@ HISTORY = {KEY: pl.String, TIME: pl.Int64, CLOCK: pl.Int64, SHOWN: pl.UInt64, TI
 
 PATIENCE, MANY_CHANGES = 30_000, 20_000
 """While the host is behind, a round of more changes than this waits so long: an entity is written once for many."""
+MANY_FOR_SCRIPTS = 500
+"""Each round loads, reduces and stores a script's whole state, which makes a change far dearer."""
 
 
 class Plan(NamedTuple):
@@ -80,7 +82,8 @@ class TransformShard(Shard):
 
     def _wants_round(self, now: Moment) -> bool:
         if now.clock != END and self._last_round is not None:
-            is_swamped = now.behind and self._backlog.arrived > MANY_CHANGES
+            many = MANY_FOR_SCRIPTS if self._recipe.scripted else MANY_CHANGES
+            is_swamped = now.behind and self._backlog.arrived > many
             if 0 <= now.wall - self._last_round < max(self._frequency, PATIENCE if is_swamped else 0):
                 return False
         return bool(self._backlog or self._sweep or self._timers.are_due(self._latest))
