@@ -7,7 +7,9 @@ from typing import TYPE_CHECKING
 # Streams scales by processes. Polars reads this once, when it is first imported.
 os.environ.setdefault("POLARS_MAX_THREADS", "1")
 # Its allocator gives memory back after half a second, only to fault the same pages in for the next checkpoint.
-os.environ.setdefault("_RJEM_MALLOC_CONF", "dirty_decay_ms:5000,muzzy_decay_ms:0")
+os.environ.setdefault("_RJEM_MALLOC_CONF", "dirty_decay_ms:5000,muzzy_decay_ms:0,oversize_threshold:0")
+# So does glibc's, until it has freed a large block: from then on it keeps twice that size. This one is never touched.
+bytes(30 * 2**20)
 
 __all__ = ["Mistake", "Pipeline", "Run", "Worker"]
 

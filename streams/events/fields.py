@@ -19,7 +19,7 @@ UNREADABLE = (ValueError, msgspec.DecodeError, RecursionError)
 
 
 class _Shape:
-    """A msgspec type that keeps the wanted paths of an object and skips the rest."""
+    """A msgspec type that keeps the wanted paths of an object and skips the rest. A missing object is an empty one."""
 
     def __init__(self, wanted: Iterable[Parts]) -> None:
         below: dict[str, set[Parts]] = {}
@@ -29,11 +29,13 @@ class _Shape:
         self.attributes = {key: f"field{at}" for at, key in enumerate(below)}
         self.inner = {key: _Shape(rests) for key, rests in below.items() if all(map(_names_a_field, rests))}
         fields = [
-            (attribute, self.inner[key].type | NOT_AN_OBJECT if key in self.inner else Any, None)
+            (attribute, inner.type | NOT_AN_OBJECT, inner.type())
+            if (inner := self.inner.get(key))
+            else (attribute, Any, None)
             for key, attribute in self.attributes.items()
         ]
         keys = {attribute: key for key, attribute in self.attributes.items()}
-        self.type: Any = msgspec.defstruct("Event", fields, rename=keys, gc=False)
+        self.type: Any = msgspec.defstruct("Event", fields, rename=keys, frozen=True, gc=False)
 
     def pick(self, objects: list[Any], parts: Parts) -> list[Any]:
         picked: list[Any] | None = None
@@ -76,9 +78,9 @@ class Projection:
         self._pick: Callable[[list[Any], Parts], list[Any]]
         try:
             shape = _Shape(path.parts for path in self.paths)
-            self._decode, self._pick = msgspec.json.Decoder(shape.type).decode, shape.pick
+            self._decode, self._pick, self._empty = msgspec.json.Decoder(shape.type).decode, shape.pick, shape.type()
         except ValueError:  # msgspec cannot name a field whose key needs escaping
-            self._decode = msgspec.json.Decoder(dict[str, Any]).decode
+            self._decode, self._empty = msgspec.json.Decoder(dict[str, Any]).decode, {}
             self._pick = lambda objects, parts: list(map(Path(parts).find, objects))
 
     def read(self, documents: pl.Series) -> tuple[list[pl.Series], dict[int, str]]:
@@ -87,7 +89,8 @@ class Projection:
         problems = {}
         for first in range(0, len(documents), CHUNK):
             objects, failed = decode_each(self._decode, documents.slice(first, CHUNK).to_list())
-            problems.update({first + row: reason for row, reason in failed.items()})
+            for row, reason in failed.items():
+                objects[row], problems[first + row] = self._empty, reason
             for path, chunks in zip(self.paths, lines, strict=True):
                 chunks.append(values.lines_of(self._pick(objects, path.parts)))
         return [values.from_lines(b"".join(chunks)) for chunks in lines], problems

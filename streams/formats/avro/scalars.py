@@ -55,8 +55,8 @@ def _floats(found: Found, walk: Walk) -> pl.Series:
 
 
 def _slices(found: Found, walk: Walk) -> pl.Expr:
-    starts, lengths = pl.Series(found.starts), pl.Series(found.end - found.starts)
-    return pl.lit(walk.bytes).bin.slice(pl.lit(starts), pl.lit(lengths))
+    data = pl.lit(pl.Series([walk.bytes]))  # Polars copies a plain literal over and over
+    return pl.lit(pl.select(data.bin.slice(pl.lit(found.starts), pl.lit(found.end - found.starts))).to_series())
 
 
 def _strings(found: Found, walk: Walk) -> pl.Series:
