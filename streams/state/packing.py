@@ -61,8 +61,11 @@ def _packed(frame: pl.DataFrame, written: list[str], copies: dict[str, str]) -> 
 
 
 def _arrow(frame: pl.DataFrame) -> bytes:
-    # In the newest layout, a slice of a column of lists carries the text of the whole column.
-    layout = pl.CompatLevel.oldest() if any(dtype.is_nested() for dtype in frame.dtypes) else None
+    layout = None
+    if any(dtype.is_nested() for dtype in frame.dtypes):
+        # A slice of a column of lists holds the whole column's text: the newest layout writes all of it, and the oldest
+        # converts all of it, unless the slice is copied first.
+        frame, layout = frame[np.arange(frame.height)], pl.CompatLevel.oldest()
     frame.write_ipc_stream(buffer := io.BytesIO(), compat_level=layout)
     return bytes(cramjam.lz4.compress_block(buffer.getvalue()))  # a third faster than Arrow's own compression
 
