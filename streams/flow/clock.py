@@ -6,6 +6,9 @@ import msgspec
 
 from streams.events.batch import END, NEVER
 from streams.flow.frames import Pace, Signal
+from streams.steps.contract import Lull
+
+SHORTEST_LULL, MOST_LULLS = 7 * 86_400_000, 8
 
 
 class Sender(msgspec.Struct):
@@ -21,6 +24,7 @@ class Sender(msgspec.Struct):
     A quiet sender is offered the highest clock heard, and allows it only with its next heartbeat. The broker was asked
     for that one after the offer, so events that were written to several partitions at once are never late.
     """
+    lulls: list[Lull] = []
 
     @property
     def reach(self) -> int:
@@ -40,6 +44,7 @@ class StepClock:
         self._max_holds, self.state = max_holds, state
         for stream in max_holds:
             state.senders.setdefault(stream, {})
+        self.lulls = self._common_lulls()
 
     @property
     def time(self) -> int:
@@ -63,6 +68,7 @@ class StepClock:
             self.state.last = max(self.state.last, signal.clock)
         was_idle = sender.pace == Pace.IDLE
         sender.partitions, sender.clock = signal.partitions, max(sender.clock, signal.clock)
+        sender.lulls = [*sender.lulls, *signal.lulls][-MOST_LULLS:]
         if signal.pace != Pace.UNKNOWN or was_idle:
             sender.pace = signal.pace
         if signal.pace == Pace.IDLE:
@@ -78,7 +84,17 @@ class StepClock:
     def settle(self) -> int:
         """Moves the clock after the signals of a batch. It never goes back."""
         self.state.clock = max(self.time, min(sender.reach for _, _, sender in self.senders()))
+        self.lulls = self._common_lulls()
         return self.time
+
+    def _common_lulls(self) -> list[Lull]:
+        """A sender that has fallen silent shares any lull that the others end."""
+        common = [(NEVER, END)]
+        for _, _, sender in self.senders():
+            own = [*sender.lulls, (sender.clock, END)]
+            overlaps = ((max(one[0], other[0]), min(one[1], other[1])) for one in common for other in own)
+            common = [(start, end) for start, end in overlaps if end - start > SHORTEST_LULL]
+        return [(start, end) for start, end in common if start > NEVER and end < END]
 
     def _stand_aside(self, stream: str, sender: Sender, quiet: int) -> None:
         sender.allowed = sender.offered

@@ -8,6 +8,7 @@ import polars as pl
 from streams.events.batch import NEVER
 from streams.events.errors import Failure
 from streams.state.packing import pack_in_pieces
+from streams.steps.contract import Lull
 
 FRAME_VERSION = 1
 LARGEST_FRAME = 512 * 1024
@@ -31,6 +32,8 @@ class Signal(msgspec.Struct, array_like=True):
     pace: Pace = Pace.UNKNOWN
     elapsed: int = 0
     """Milliseconds since the sender's last heartbeat, by its own watch, so hosts need not agree on the time."""
+    lulls: list[Lull] = []
+    """Those that have ended since its last signal."""
 
 
 class Frame(msgspec.Struct, array_like=True):

@@ -7,6 +7,7 @@ import polars as pl
 
 from streams.events.batch import ARRIVAL, CLOCK, END, TIME, Batch
 from streams.events.errors import Outage
+from streams.flow.clock import MOST_LULLS, SHORTEST_LULL
 from streams.flow.frames import Pace, Signal
 from streams.flow.outlet import Outlet
 from streams.flow.router import Records
@@ -14,6 +15,7 @@ from streams.flow.task import Host, Task
 from streams.formats.contract import Messages
 from streams.pipeline.nodes import SourceNode
 from streams.state.store import Store
+from streams.steps.contract import Lull
 
 LONGEST_TICK = 5000
 """A worker that was frozen, or cut off from the broker, knows nothing of that time: it does not count as silence."""
@@ -33,6 +35,7 @@ class SourceTask(Task):
         self._shares = shared is not None
         self._waiting: deque[tuple[Messages, int]] = deque()
         self._last_beat, self._silence = host.wall(), 0
+        self._lulls: list[Lull] = []
         self.heard = False
         """Whether any message has come since the last heartbeat."""
         # The first word undoes any `idle` that the partition's last owner left behind.
@@ -76,6 +79,9 @@ class SourceTask(Task):
                 # One producer's wrong clock must not make the others late.
                 times = np.minimum(times, batch[ARRIVAL].to_numpy()).clip(max=self.host.wall())
             clocks = np.maximum.accumulate(times).clip(min=self.progress.clock)
+            before = np.append(self.progress.clock, clocks[:-1])
+            leaps = np.flatnonzero(clocks - before > SHORTEST_LULL)[-MOST_LULLS:]
+            self._lulls += zip(before[leaps].tolist(), clocks[leaps].tolist(), strict=True)
             self.progress.clock = int(clocks[-1])
             self.outlet.add(self.partition, batch.hstack([pl.Series(CLOCK, clocks)]))
         self.heard = True
@@ -107,7 +113,7 @@ class SourceTask(Task):
     def _outgoing(self) -> list[Records]:
         signal, self._signal = self._signal, None
         if signal:
-            signal.clock = self.progress.clock
+            signal.clock, signal.lulls, self._lulls = self.progress.clock, self._lulls, []
         # Every partition remembers the versions given to its rows, since it may move to a host whose clock is behind.
         self.progress.stamp = self.outlet.stamp
         records = self.outlet.flush(signal, self._reserve_versions)

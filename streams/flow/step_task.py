@@ -67,7 +67,9 @@ class StepTask(Task):
         self._take()
         # Midway, the rows are ahead of their clock: an early alert would overtake the windows that closed before it.
         if not self._sliced and not self._inbox.midway:
-            reached = self.shard.advance(Moment(self._next_stop(), self.host.wall(), self.host.behind))
+            reached = self.shard.advance(
+                Moment(self._next_stop(), self.host.wall(), self.host.behind, self.clock.lulls)
+            )
             self._sliced = self._unfinished = reached < self.clock.time
             self._pass_on()
             self.changed |= self._sliced or reached > self.progress.clock or bool(self.store.changes)

@@ -25,6 +25,8 @@ NUMBER_OR_DATE, NUMBER_OR_KEYWORD = "double or date", "double or keyword"
 """In a mapping: the field's first value decides, by whether it is text."""
 
 Revisions = Literal["replace", "update"]
+Lull = tuple[int, int]
+"""The clocks at two events that are more than a week apart, with none between them."""
 
 
 class Moment(NamedTuple):
@@ -34,6 +36,8 @@ class Moment(NamedTuple):
     """The host's time in epoch milliseconds, for waits that are not about event time."""
     behind: bool = False
     """Whether the host has a backlog, so that throughput matters more than latency. It may change no final result."""
+    lulls: Sequence[Lull] = ()
+    """The latest stretches that the clock leapt, with no event from any source."""
 
 
 @dataclass(frozen=True)

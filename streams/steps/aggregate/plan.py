@@ -51,6 +51,11 @@ class Plan:
         """How far behind the clock a result's time may be."""
         return self.grace + (self.window.gap if isinstance(self.window, Session) else 0)
 
+    @property
+    def alerts_delay(self) -> int:
+        """An early alert has the time of its event, which may be anywhere in an open window."""
+        return self.delay + (self.window.interval if self.crossings and not isinstance(self.window, Session) else 0)
+
     def results(self, windows: pl.DataFrame) -> Batch:
         """Each has the clock at which it fell due, so that a later step cannot tell how many closed at once."""
         return self.documents.results(windows).hstack([(windows[FLUSHED] - (self.delay + 1)).alias(CLOCK)])

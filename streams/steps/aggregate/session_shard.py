@@ -5,7 +5,7 @@ import polars as pl
 from streams.events.batch import DOCUMENT, KEY, OFFSET, ORIGIN, TIME
 from streams.state.store import Store
 from streams.steps.accumulators.contract import SPAN
-from streams.steps.aggregate.alerts.findings import TURN, at_close, in_breach
+from streams.steps.aggregate.alerts.findings import FOUND, TURN, at_close, in_breach
 from streams.steps.aggregate.alerts.ledger import Ledger
 from streams.steps.aggregate.columns import COUNT, END, FLUSHED, SERIAL, START
 from streams.steps.aggregate.plan import Plan
@@ -32,10 +32,15 @@ class SessionShard(Shard):
             END: end,
             SPAN: end - start,
             FLUSHED: pl.col(DUE) + 1 + plan.grace,
+            FOUND: pl.col(DUE) + 1 + plan.grace,
             TURN: pl.col(SESSION) * 2 + 1,
         }
         self._span = {END: end, SPAN: end - start}
-        self._so_far = self._span | {FLUSHED: pl.col(TIME), TURN: pl.col(SESSION) * 2}
+        self._so_far = self._span | {
+            FLUSHED: pl.col(TIME),
+            FOUND: pl.col(TIME) + 1 + plan.grace,
+            TURN: pl.col(SESSION) * 2,
+        }
 
     @property
     def first_open(self) -> int:

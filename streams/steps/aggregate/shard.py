@@ -23,7 +23,7 @@ class AggregateShard(Shard):
     def __init__(self, plan: Plan, store: Store, out: Outputs, sightings: Sightings) -> None:
         self._plan, self._out, self._sightings = plan, out, sightings
         self._grid = plan.window.grid
-        self._ledger = ledger = Ledger(plan.rules, plan.documents, store, out)
+        self._ledger = ledger = Ledger(plan.rules, plan.documents, plan.alerts_delay, store, out)
         for alert in ledger.removed:
             store.delete_many([key for key, _ in store.scan(prefix_of(alert))])
         self._absences = [Absence(rule, plan, ledger, store) for rule in plan.absences]

@@ -68,11 +68,7 @@ class Aggregate(Step):
         return self._fingerprint
 
     def delay(self, output: str) -> int:
-        plan = self._plan
-        if output == ALERTS and plan.crossings and not isinstance(plan.window, Session):
-            # An early alert has the time of its event, which may be anywhere in an open window.
-            return plan.delay + plan.window.interval
-        return plan.delay
+        return self._plan.alerts_delay if output == ALERTS else self._plan.delay
 
     def mapping(self) -> dict[Path, str]:
         return self._plan.documents.mapping()

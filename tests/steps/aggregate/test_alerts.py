@@ -161,3 +161,19 @@ def test_an_expected_key_fires_once_though_no_event_reaches_the_step():
         for partition in range(3):
             run.send("events", [event], partition=partition)
     assert told(run.output("a.alerts")) == {"a": [("firing", 2 * MINUTE)]}
+
+
+@pytest.mark.parametrize("size", [1, 10])
+def test_an_ancient_first_event_fires_absence_once_and_not_for_a_week(size):
+    year = 365 * 24 * 60
+    events = minutely(1, key="stray") + minutely(1, key="odd", first=year) + minutely(1, first=50 * year)
+    events += minutely(1, key="b", first=50 * year + 4)
+    with Run(alerting("max", {"absent": "2m"})) as run:
+        for at in range(0, len(events), size):
+            run.send("events", events[at : at + size])
+            run.restart()
+        assert told(run.output("a.alerts")) == {
+            "stray": [("firing", 2 * MINUTE), ("resolved", 7 * 24 * 60 * MINUTE)],
+            "odd": [("firing", (year + 2) * MINUTE), ("resolved", (year + 7 * 24 * 60) * MINUTE)],
+            "a": [("firing", (50 * year + minute) * MINUTE) for minute in (2, 3)],
+        }

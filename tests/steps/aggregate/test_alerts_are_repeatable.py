@@ -1,7 +1,10 @@
 """Alerts over out-of-order events: as DuckDB has them, and the same whatever the batches, partitions and restarts."""
 
+import json
+
 import pytest
 
+from streams.api import Pipeline
 from tests.steps.aggregate.oracle import DELIVERIES, FOLD, GRACE, RESULTS, grid_step, on_grid, query
 from tests.steps.aggregate.traffic import deliver, disordered, pipeline, told
 
@@ -114,3 +117,24 @@ def test_absence_fires_for_each_long_silence_and_resolves_at_its_end(delivery):
     )
     alerts = told(deliver(step, events, **delivery).output("a.alerts"))
     assert [(key, *alert) for key in sorted(alerts) for alert in alerts[key]] == expected
+
+
+@pytest.mark.parametrize(
+    ("window", "alert"),
+    [
+        ({"type": "tumbling", "interval": "2s"}, ".total greater 5"),
+        ({"type": "session", "gap": "1s"}, ".total greater 5"),
+        ({"type": "tumbling", "interval": "2s"}, {"absent": "1s", "forget": "3s"}),
+    ],
+)
+def test_batches_change_no_early_alert_on_the_alerts_of_another_step(window, alert):
+    common = {"type": "aggregate", "group_by": [".k"], "grace": "1s"}
+    first = {"input": "events", "window": window, "evaluate": {"total": {"sum": ".v"}}, "alerts": {"x": alert}}
+    second = {"input": "first.alerts", "window": {"type": "tumbling", "interval": "4s"}}
+    second |= {"evaluate": {"n": {"count": {}}}, "alerts": {"many": ".n greater 1"}}
+    file = {"name": "test", "sources": {"events": {"time": ".t", "time_format": "epoch_millis"}}}
+    chained = Pipeline.parse(json.dumps(file | {"steps": {"first": common | first, "a": common | second}}))
+    events = disordered(5, 50, keys=2, step=1500, delay=900)
+    whole, pieces = (told(deliver(chained, events, size=size).output("a.alerts")) for size in (1000, 3))
+    assert {status for story in pieces.values() for status, _ in story} == {"firing", "resolved"}
+    assert whole == pieces

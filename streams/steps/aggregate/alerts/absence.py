@@ -1,5 +1,7 @@
 """One absence alert in one partition: finds the silences between each key's events."""
 
+from collections.abc import Sequence
+
 import msgspec
 import polars as pl
 import xxhash
@@ -15,7 +17,7 @@ from streams.steps.aggregate.columns import COUNT, END, FLUSHED, START
 from streams.steps.aggregate.plan import Plan
 from streams.steps.aggregate.storage.frames import blend
 from streams.steps.aggregate.storage.watch import DUE, Watch
-from streams.steps.contract import SLICE_ROWS, Moment, Shard
+from streams.steps.contract import SLICE_ROWS, Lull, Moment, Shard
 
 SEEN, FIRED = "seen", "fired"
 """When a key last sent an event, and when the alert last fired for the silence since."""
@@ -37,6 +39,7 @@ class Absence(Shard):
         started = set(msgspec.json.decode(store.get(self._expected_key) or b"[]"))
         self._unstarted = [key for key in self._own if key not in started]
         self._clock = NEVER
+        self._lulls: Sequence[Lull] = ()
 
     def expect_from(self, time: int) -> None:
         """Starts the silence of each expected key, once: it counts as seen at this time."""
@@ -58,6 +61,7 @@ class Absence(Shard):
         return None if self._clock == batch.END else self._watch.due()
 
     def advance(self, now: Moment) -> int:
+        self._lulls = now.lulls
         if now.clock == batch.END:
             return self._finish()
         self._clock = now.clock
@@ -105,6 +109,10 @@ class Absence(Shard):
         rows = rows.filter(pl.col(NEXT).is_null() | fired.is_not_null() | (pl.col(NEXT) - seen > rule.silence))
         first = self._next_firing().clip(lower_bound=self._watch.events.cursor)
         stop = pl.min_horizontal(NEXT, known, seen + rule.forget)
+        for start, end in self._lulls:  # as after a stray, ancient event: it fires, but does not repeat
+            is_forgotten_inside = (seen <= start) & (seen + rule.forget <= end)
+            last = pl.when(is_forgotten_inside).then((seen + rule.silence).clip(lower_bound=start))
+            stop = pl.min_horizontal(stop, last + 1)
         firings = (stop - first + (rule.repeat - 1)) // rule.repeat if rule.repeat else (stop > first).cast(pl.Int64)
         return rows.with_columns(first.alias(FIRST), firings.clip(lower_bound=0).alias(FIRINGS))
 
@@ -140,6 +148,7 @@ class Absence(Shard):
             mark=at,
             closed=pl.lit(True),
             turn=at,
+            found=at + 1 + self._plan.grace,
             reason=pl.col("reason"),
             document=self._plan.documents.bare,
         )

@@ -13,6 +13,8 @@ from streams.steps.aggregate.documents import Documents
 from streams.steps.aggregate.storage.frames import stack
 
 ALERT, BREACH, CLOSED, TURN = "alert", "breach", "closed", "turn"
+FOUND = "found"
+"""The step's clock at a finding, had its events come one at a time. By default it is `TURN`."""
 
 
 class Finding(NamedTuple):
@@ -29,6 +31,7 @@ class Finding(NamedTuple):
     """Whether the window's close decided it, and not an event."""
     turn: int
     """Its place on the key's timeline: the clock at which it was found."""
+    found: int
     value: str | None
     prior: str | None
     reason: str | None
@@ -38,7 +41,8 @@ class Finding(NamedTuple):
 def findings(rows: pl.DataFrame, **parts: pl.Expr) -> pl.DataFrame:
     """A frame of findings. A part that is not given is the column of that name, or null."""
     texts = dict.fromkeys(("value", "prior", "reason"), pl.lit(None, pl.String))
-    return rows.select(**({name: pl.col(name) for name in Finding._fields} | texts | parts))
+    found = {} if FOUND in rows.columns else {FOUND: parts.get(TURN, pl.col(TURN))}
+    return rows.select(**({name: pl.col(name) for name in Finding._fields} | texts | found | parts))
 
 
 def of_threshold(rule: Threshold, rows: pl.DataFrame, documents: Documents, *, closed: bool) -> pl.DataFrame:

@@ -7,7 +7,7 @@ import polars as pl
 import xxhash
 
 from streams.events import batch, values
-from streams.events.batch import DOCUMENT, ID, KEY, NEVER, TIME
+from streams.events.batch import CLOCK, DOCUMENT, ID, KEY, NEVER, TIME
 from streams.events.keys import SEPARATOR
 from streams.state.store import Store
 from streams.steps.aggregate.alerts.findings import ALERT, Finding, findings
@@ -21,16 +21,17 @@ from streams.steps.contract import Firing, Outputs
 
 INCIDENT, EXPIRY = "incident", "expiry"
 STORED = pl.Schema({KEY: pl.String, ALERT: pl.String, INCIDENT: pl.Binary, EXPIRY: pl.Int64})
-EMITTED = pl.Schema({KEY: pl.String, TIME: pl.Int64, ID: pl.String, DOCUMENT: pl.String})
+EMITTED = pl.Schema({KEY: pl.String, TIME: pl.Int64, CLOCK: pl.Int64, ID: pl.String, DOCUMENT: pl.String})
 WINDOW = pl.Schema({START: pl.Int64, END: pl.Int64, COUNT: pl.Int64})
 KNOWN_ALERTS = b"alerts"
 
-Alert = tuple[str, int, str, str]
+Alert = tuple[str, int, int, str, str]
 _decode = msgspec.msgpack.Decoder(Incident).decode
 
 
 class Ledger:
-    def __init__(self, rules: Sequence[Rule], documents: Documents, store: Store, out: Outputs) -> None:
+    def __init__(self, rules: Sequence[Rule], documents: Documents, delay: int, store: Store, out: Outputs) -> None:
+        self._delay = delay
         self._rules = {rule.id: rule for rule in rules}
         self._documents, self._store, self._out = documents, store, out
         self._thresholds = [rule.id for rule in rules if isinstance(rule, Threshold)]
@@ -148,7 +149,9 @@ class Ledger:
             "group": dict(zip(names, map(msgspec.Raw, finding.key.split(SEPARATOR)), strict=False)),
         } | ({"reason": finding.reason} if finding.reason else {})
         text = msgspec.json.encode(document).decode()
-        return finding.key, finding.at, _digest(incident.id, status, finding.at), text
+        # Each has the clock at which it fell due, so that a later step cannot tell how many were found at once.
+        clock = min(finding.found - self._delay - 1, finding.at)
+        return finding.key, finding.at, clock, _digest(incident.id, status, finding.at), text
 
     def _save_alerts(self) -> None:
         self._store.put(KNOWN_ALERTS, msgspec.json.encode([*self._rules, *self.removed]))
