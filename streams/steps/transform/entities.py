@@ -1,4 +1,4 @@
-"""The stored entities, an entry each, and the two things besides events that bring them back: timers and edits."""
+"""The stored entities, and the two things besides events that bring them back: timers and edits."""
 
 from collections.abc import Iterable
 from itertools import islice, repeat
@@ -9,6 +9,7 @@ import polars as pl
 from streams.events import keys
 from streams.events.batch import END, ID, KEY
 from streams.state.disk import after
+from streams.state.pages import Pages
 from streams.state.segments import key_time, time_key
 from streams.state.store import Store
 from streams.steps.transform.encoding import pack_rows, unpack_rows
@@ -17,7 +18,7 @@ ENTITY, TIMER, EDITION = b"e", b"t", b"v"
 ID_BYTES = 16
 LOADED_BYTES = 32 * 2**20
 """About as much of the stored entities as one checkpoint should handle."""
-READ_AT_ONCE = 64
+READ_AT_ONCE = 128
 
 
 def ids_of(entities: pl.Series) -> pl.Series:
@@ -43,13 +44,13 @@ def _ids_ending(addresses: Iterable[bytes]) -> pl.Series:
 
 class Entities:
     def __init__(self, store: Store, schema: pl.Schema) -> None:
-        self._store, self._schema = store, schema
+        self._pages, self._schema = Pages(store), schema
 
     def load(self, ids: pl.Series) -> tuple[pl.DataFrame, int]:
         """Those that are stored, of as many of the first ids as fit; and how many ids that is."""
         addresses, found, size, done = _addresses(ids), [], 0, 0
         while done < len(addresses) and size < LOADED_BYTES:
-            stored = list(filter(None, self._store.get_many(addresses[done : done + READ_AT_ONCE])))
+            stored = list(filter(None, self._pages.get_many(addresses[done : done + READ_AT_ONCE])))
             found += stored
             size, done = size + sum(map(len, stored)), done + READ_AT_ONCE
         entities = unpack_rows(found, self._schema)
@@ -59,7 +60,7 @@ class Entities:
         packed: list[bytes | None] = [*pack_rows(entities[self._schema.names()])]
         for row in forgotten.arg_true():
             packed[row] = None
-        self._store.put_many(dict(zip(_addresses(entities[ID]), packed, strict=True)))
+        self._pages.put_many(dict(zip(_addresses(entities[ID]), packed, strict=True)))
 
 
 class Timers:
@@ -107,7 +108,7 @@ class Sweep:
     def take(self, most: int) -> pl.Series:
         """No more ids than `Entities.load` takes at once."""
         assert self._next
-        entries, self._next = self._store.scan(self._next, after(ENTITY)), None
+        entries, self._next = Pages(self._store).scan(self._next), None
         addresses: list[bytes] = []
         size = 0
         for address, entity in entries:

@@ -1,7 +1,8 @@
 """Gives each event the keys of its entities: one for each combination of its groups' values."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 
+import numpy as np
 import polars as pl
 
 from streams.events import keys
@@ -16,6 +17,7 @@ from streams.steps.transform.values import SCRIPT_PROBLEM, Dates
 
 MOST_ENTITIES = 10_000
 """For one event. Several arrays multiply."""
+PIECE_ROWS = 100_000
 
 
 class Membership:
@@ -30,8 +32,11 @@ class Membership:
         """The JSON text of each group in a document, from `KEY`."""
         self.mapping = {name: by.mapped_as(of) for name, (by, of) in groups.items()}
 
-    def of(self, batch: Batch) -> tuple[pl.DataFrame, pl.Series]:
-        """The `KEY`s that each `ROW` of the batch has, in order of row; and each event's problem."""
+    def of(self, batch: Batch) -> Iterator[tuple[Batch, pl.DataFrame, pl.Series]]:
+        """A piece of the batch; the `KEY`s that each `ROW` of it has, in order of row; and each event's problem.
+
+        Arrays multiply, so the pieces are cut to have about `PIECE_ROWS` keys.
+        """
         problems = blank(batch.height)
         parts = []
         for (by, of), (key, problem) in zip(self._groups, self._keys, strict=True):
@@ -45,20 +50,22 @@ class Membership:
         if all(part.height == batch.height for part in parts):
             joined = pl.concat_str([pl.lit(part[KEY]) for part in parts], separator=keys.SEPARATOR)
             members = parts[0] if len(parts) == 1 else parts[0].with_columns(joined.alias(KEY))
-        else:
-            members, too_many = _combinations(parts)
-            problems = problems.scatter(too_many, f"its arrays put it in more than {MOST_ENTITIES:,} groups")
-        return (members.drop_nulls() if members[KEY].has_nulls() else members), problems
+            yield batch, members.drop_nulls() if members[KEY].has_nulls() else members, problems
+            return
+        counts = np.prod([part[ROW].unique_counts().to_numpy() for part in parts], axis=0, dtype=float)
+        too_many = np.flatnonzero(counts > MOST_ENTITIES)
+        problems = problems.scatter(too_many, f"its arrays put it in more than {MOST_ENTITIES:,} groups")
+        counts[too_many] = 0
+        parts[0] = parts[0].filter(~pl.col(ROW).is_in(pl.Series(too_many, dtype=pl.UInt32).implode()))
+        cuts = (np.flatnonzero(np.diff(counts.cumsum() // PIECE_ROWS)) + 1).tolist()
+        for first, end in zip([0, *cuts], [*cuts, batch.height], strict=True):
+            members = _combinations([part[slice(*map(part[ROW].search_sorted, (first, end)))] for part in parts])
+            yield batch[first:end], members.drop_nulls().with_columns(pl.col(ROW) - first), problems[first:end]
 
 
-def _combinations(parts: list[pl.DataFrame]) -> tuple[pl.DataFrame, pl.Series]:
-    """Also gives the rows that are left out for having too many."""
-    counts = parts[0][ROW].unique_counts().cast(pl.Float64)
-    for part in parts[1:]:
-        counts *= part[ROW].unique_counts()
-    too_many = (counts > MOST_ENTITIES).arg_true()
-    members = parts[0].filter(~pl.col(ROW).is_in(too_many.implode()))
+def _combinations(parts: list[pl.DataFrame]) -> pl.DataFrame:
+    members = parts[0]
     for part in parts[1:]:
         paired = members.join(part, on=ROW, suffix=" next", maintain_order="left")
         members = paired.select(ROW, pl.concat_str(KEY, f"{KEY} next", separator=keys.SEPARATOR))
-    return members, too_many
+    return members

@@ -1,7 +1,7 @@
 """What `pivot` and `latest` have in common: a way from events to states, and from a state to a document."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import ClassVar
 
@@ -63,9 +63,11 @@ class Recipe(ABC):
     def paths(self) -> Collection[Path]:
         return self.membership.paths | self.results.paths
 
-    def lift(self, batch: Batch, report: Report) -> pl.DataFrame:
-        """A row for each event and entity, with `KEY`, `TIME`, `CLOCK` and the state columns."""
-        members, problems = self.membership.of(batch)
+    def lift(self, batch: Batch, report: Report) -> Iterator[pl.DataFrame]:
+        """A row for each event and entity, with `KEY`, `TIME`, `CLOCK` and the state columns; in pieces."""
+        return (self._lift_piece(*piece, report) for piece in self.membership.of(batch))
+
+    def _lift_piece(self, batch: Batch, members: pl.DataFrame, problems: pl.Series, report: Report) -> pl.DataFrame:
         lifted = self.results.lift_unscreened(batch)
         carried = [TIME, CLOCK, *self.results.columns]
         if self.scripted:

@@ -40,9 +40,12 @@ class Transform(Step):
         self._sightings.note(batch)
         if self._query:
             batch = self._matching(batch, self._query, out)
-        rows = self._recipe.lift(batch, out)
-        rows = rows.hstack([rows[CLOCK].alias(SINCE)])
-        return self._shrink(rows) if self._combines_early else self._in_order(rows)
+        pieces: list[pl.DataFrame] = []
+        for rows in self._recipe.lift(batch, out):
+            pieces.append(self._in_order(rows.hstack([rows[CLOCK].alias(SINCE)])))
+            if self._combines_early and (len(pieces) == 1 or sum(map(len, pieces)) > 2 * pieces[0].height):
+                pieces = [self._shrink(pl.concat(pieces))]
+        return pl.concat(pieces)
 
     def open(self, store: Store, out: Outputs) -> Shard:
         return TransformShard(store, out, self._plan, self._sightings, self._shrink)

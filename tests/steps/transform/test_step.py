@@ -4,7 +4,7 @@ import random
 import pytest
 
 from streams import Mistake, Run
-from streams.steps.transform import backlog, encoding, entities
+from streams.steps.transform import backlog, encoding, entities, membership
 from tests.steps.transform.pipelines import NOW, by_key, documents, pipeline, start, transformed
 
 DAY = 86_400_000
@@ -127,6 +127,34 @@ def test_an_event_whose_arrays_multiply_into_too_many_groups_is_a_dead_letter():
         run.send("in", [event(**{name: list(range(2000)) for name in "xyz"}), event(x=1, y=[1, 2], z=1, v=1)])
         assert [letter["reason"] for letter in run.dead_letters] == ["its arrays put it in more than 10,000 groups"]
         assert len(documents(run)) == 2
+
+
+def test_events_that_fan_out_are_combined_a_few_at_a_time(monkeypatch):
+    def combinations(parts, real=membership._combinations):
+        sizes.append((members := real(parts)).height)
+        return members
+
+    sizes, groups = [], {name: {"terms": {"field": name}} for name in "xy"}
+    monkeypatch.setattr(membership, "PIECE_ROWS", 2000)
+    monkeypatch.setattr(membership, "_combinations", combinations)
+    with start(pivot={"group_by": groups, "aggs": {"total": TOTAL}}) as run:
+        run.send("in", [event(x=list(range(30)), y=list(range(20)), v=v) for v in (*range(9), "bad", 9, 10)])
+        assert [json.loads(letter["original"])["v"] for letter in run.dead_letters] == ["bad"]
+        assert [document["total"] for document in documents(run)] == [55] * 600
+    assert (sum(sizes), max(sizes)) == (7200, 1800)
+
+
+def test_under_a_backlog_a_large_round_waits_until_the_host_has_caught_up():
+    with start(pivot=by_key(total=TOTAL)) as run:
+        run._runner.host.behind = True
+        run.send("in", [event(0, v=1)])
+        for _ in range(2):
+            run.send("in", [event(k, v=1) for k in range(20_001)])
+            run.wait("2s")
+        assert run.counts("t")["events_out"] == 1
+        run._runner.host.behind = False
+        run.wait("1s")
+        assert run.counts("t")["events_out"] == 20_002
 
 
 def test_an_event_that_would_copy_a_long_array_into_each_of_its_groups_is_a_dead_letter():
