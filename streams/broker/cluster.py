@@ -29,6 +29,7 @@ TIMEOUT = 5
 NO_SUCH_TIME = -1
 BLIP = 2
 """Seconds for which an outage is not worth a word: a new topic, for one, has no leader at first."""
+KEYLESS = "if that topic is compacted, it takes only records with a key, and a source's events have none"
 REFUSALS = {
     KafkaError._AUTHENTICATION,
     KafkaError.SASL_AUTHENTICATION_FAILED,
@@ -92,6 +93,8 @@ class Cluster:
             # librdkafka ends its reasons with timings, which would make each look new.
             cause = reason_of(error).split(" (after ")[0]
             reason = ": ".join(filter(None, [f"Kafka at {self.clients.brokers}", about, cause]))
+            if error.code() == KafkaError.INVALID_RECORD:
+                raise Failure(f"{reason}; {KEYLESS}") from None
             if error.code() == KafkaError._UNSUPPORTED_FEATURE:
                 raise Unsupported(reason) from None
             cut_off = "Disconnected" in cause  # a broker that goes down during a login has not refused it
@@ -183,13 +186,6 @@ class Cluster:
                 raise KafkaException(error)
         known = (entry for entry in found if entry.offset >= 0)
         return {Place(entry.topic, entry.partition): Committed(entry.offset, entry.metadata or "") for entry in known}
-
-    def members(self) -> list[str]:
-        """The workers' instance ids. Not for a worker to ask: librdkafka aborts if the broker drops meanwhile."""
-        with self.asking("describing the group"), _ignoring(KafkaError.GROUP_ID_NOT_FOUND):
-            group = self._admin.describe_consumer_groups([self.name], request_timeout=TIMEOUT)[self.name].result()
-            return [member.group_instance_id or member.member_id for member in group.members]
-        return []
 
     def purge(self, before: Mapping[Place, int]) -> None:
         cuts = [TopicPartition(*place, offset) for place, offset in before.items()]

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from streams.broker.cluster import Cluster
+from streams.broker.group import count_workers
 from streams.broker.layout import Entry, changed_settings, read_layout, source_entry, write_layout
 from streams.broker.topics import TABLE, layout_topic
 from streams.events.errors import Failure, Mistake
@@ -47,9 +48,9 @@ class Reset:
         return cls(cluster, pipeline, {key: entry for key, entry in queues.items() if entry.name in parts}, None)
 
     def check_stopped(self) -> None:
-        if members := self.cluster.members():
+        if workers := count_workers(self.cluster.clients):
             raise Failure(
-                f"{self.pipeline.name} still has {len(members)} running worker(s); stop them first "
+                f"{self.pipeline.name} still has {workers} running worker(s); stop them first "
                 "(one that was killed counts until its session runs out, after 6 s)"
             )
 

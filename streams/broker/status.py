@@ -8,6 +8,7 @@ from threading import Event, Timer
 import msgspec
 
 from streams.broker.cluster import Cluster, Place
+from streams.broker.group import count_workers
 from streams.broker.reader import Reader
 from streams.events.errors import Outage
 from streams.flow.status import NodeStatus, Standing, status_of
@@ -41,8 +42,18 @@ def read_status(cluster: Cluster, pipeline: Pipeline) -> Status:
             progress = progresses.get(Place(node.changelog, place.partition)) or Progress()
             offset = (progress.offset or 0) if progress.topic_id == topic_ids[node.topic] else 0
             standings[node.name][place.partition] = Standing(progress, max(0, ends[place] - max(offset, starts[place])))
+    nodes = _without_stages(status_of(pipeline, standings))
+    return Status(STATUS_VERSION, pipeline.name, system_time(), count_workers(cluster.clients), nodes)
 
-    return Status(STATUS_VERSION, pipeline.name, system_time(), len(cluster.members()), status_of(pipeline, standings))
+
+def _without_stages(statuses: list[NodeStatus]) -> list[NodeStatus]:
+    """To the user, a sink and the step that it has of its own are one."""
+    nodes = {node.name: node for node in statuses}
+    for sink in statuses:
+        if stage := nodes.pop(f"{sink.name}.stage", None):
+            sink.inputs, sink.clock, sink.waiting = stage.inputs, stage.clock, stage.waiting
+            sink.queued, sink.failing = (sink.queued or 0) + (stage.queued or 0), sink.failing or stage.failing
+    return list(nodes.values())
 
 
 def latest_progress(cluster: Cluster, changelogs: Collection[Place]) -> dict[Place, Progress]:

@@ -15,6 +15,8 @@ from streams.pipeline.nodes import StepNode
 
 Lags = Mapping[tuple[str, int], int]
 """By source and partition, the unread messages, where they are known."""
+TRICKLE = 2000
+"""So many may be unread in a partition that keeps up."""
 
 
 class Holdup(msgspec.Struct):
@@ -62,7 +64,8 @@ def _why(pipeline: Pipeline, stream: str, sender: Sender, lag: int | None, other
     reached = "has had no event" if sender.clock == NEVER else f"has reached {spoken_time(sender.clock)}"
     if stream not in pipeline.sources:
         return f"holds it back: that step is itself waiting, and {reached}"
-    if sender.pace == Pace.BEHIND or (lag and sender.pace == Pace.IDLE):
+    # Its pace is its last word, which may be from before its worker stopped. The lag is the broker's, and of now.
+    if sender.pace == Pace.BEHIND if lag is None else lag > (TRICKLE if sender.pace == Pace.CAUGHT_UP else 0):
         unread = f"{lag:,} unread message{'' if lag == 1 else 's'}" if lag else "a backlog"
         return f"holds it back: it {reached}, and has {unread}"
     if not others_passed and sender.clock != NEVER:

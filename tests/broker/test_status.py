@@ -1,11 +1,16 @@
 import msgspec
+import pytest
 from confluent_kafka import Producer
 
+from streams.broker.clients import Clients
 from streams.broker.cluster import Cluster, Place
+from streams.broker.group import count_workers
 from streams.broker.reader import Reader
-from streams.broker.status import latest_progress
+from streams.broker.status import latest_progress, read_status
+from streams.events.errors import Outage
 from streams.flow.task import PROGRESS, Progress
 from streams.pipeline.kafka import BrokerSettings
+from tests.services import free_port
 
 
 def test_the_last_committed_progress_is_found_in_the_tail_past_aborted_and_open_transactions(deployment, monkeypatch):
@@ -36,3 +41,22 @@ def test_the_last_committed_progress_is_found_in_the_tail_past_aborted_and_open_
     cluster = Cluster(BrokerSettings(brokers=deployment.brokers), deployment.name)
     assert latest_progress(cluster, [Place(topic, 0), Place(topic, 1)]) == {Place(topic, 0): Progress(offset=1)}
     assert len(delivered) < 100
+
+
+def test_a_csv_sink_is_shown_without_its_own_step(deployment):
+    deployment.write("""
+    name: ${NAME}
+    kafka: {brokers: "${BROKERS}"}
+    sources: {events: {topic: "${NAME}-in"}}
+    sinks: {files: {type: scacsv, input: events, fields: [n], path: rows.csv, group: rows}}
+    """)
+    status = read_status(Cluster(BrokerSettings(brokers=deployment.brokers), deployment.name), deployment.pipeline)
+
+    assert [(node.name, node.inputs) for node in status.nodes] == [("events", []), ("files", ["events"])]
+    assert status.workers == 0
+
+
+def test_counting_workers_with_no_broker_in_reach_is_an_outage():
+    clients = Clients(BrokerSettings(brokers=f"127.0.0.1:{free_port()}"), "nobody")
+    with pytest.raises(Outage, match="describing the group: no answer"):
+        count_workers(clients, seconds=0.3)

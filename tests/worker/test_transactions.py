@@ -6,6 +6,7 @@ from threading import Event
 import pytest
 from confluent_kafka import KafkaError, KafkaException
 
+from streams.events.errors import Failure
 from streams.flow.task import system_time
 from streams.state.store import Store
 from streams.worker import driver, takeover
@@ -266,3 +267,10 @@ def test_a_call_that_ignores_its_time_out_is_given_up_and_the_work_goes_on(count
     hand.ready()
     stuck.released.set()
     assert_exact(counting, range(20), hand.until)
+
+
+def test_a_compacted_topic_that_refuses_events_without_a_key_ends_the_worker_with_the_reason(counting, start):
+    counting.create(topic := counting.pipeline.sinks["copies"].topic, config={"cleanup.policy": "compact"})
+    counting.send("events", events(range(3)))
+    with pytest.raises(Failure, match=f"{topic}.*compacted, it takes only records with a key"):
+        start().caught_up()

@@ -40,7 +40,8 @@ class Brokers:
         self._login = login_arguments(clients.options)
         # As librdkafka reads them: commas or spaces between, and perhaps a protocol in front.
         addresses = re.findall(r"(?:\w+://)?([^,\s/]+)", clients.brokers)
-        self._informants = deque((host, port) for host, port, _ in collect_hosts(addresses))
+        self.bootstrap = [(host, port) for host, port, _ in collect_hosts(addresses)]
+        self._informants = deque(self.bootstrap)
         self._known_topics: set[str] = set()
         self._connections: dict[Line, tuple[AIOKafkaConnection, asyncio.WriteTransport]] = {}
         self._failing_since: dict[Line, float] = {}
