@@ -1,5 +1,6 @@
 """How long output stops after `kill -9`, and how long a million keys take to restore."""
 
+import os
 import shutil
 import time
 from contextlib import ExitStack
@@ -75,6 +76,7 @@ def restore(brokers, step):
 
 
 if __name__ == "__main__":
+    os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # an installed worker starts from bytecode
     with stage.broker() as address:
         print(f"output again after a restart: {after_a_kill(address, takeover=False):.1f} s", flush=True)
         print(f"output again after a takeover: {after_a_kill(address, takeover=True):.1f} s", flush=True)

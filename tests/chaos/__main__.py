@@ -1,6 +1,7 @@
 """`make chaos`"""
 
 import argparse
+import os
 import secrets
 import shutil
 import signal
@@ -19,6 +20,9 @@ options = parser.parse_args()
 
 signal.signal(signal.SIGTERM, lambda *_: sys.exit(1))  # so that the servers and workers are ended too
 folder = Path(tempfile.mkdtemp(prefix="streams-chaos-"))
+# Where bytecode is not kept, most of the run would go on compiling for its hundreds of workers.
+if os.environ.pop("PYTHONDONTWRITEBYTECODE", None):
+    os.environ["PYTHONPYCACHEPREFIX"] = str(folder / "bytecode")
 print(f"Seed {options.seed}. The workers' logs are in {folder}, and stay there if the run fails.", flush=True)
 names = (options.only or []) * options.faults or draw(options.faults, options.seed, options.brokers)
 run(names[: options.faults], options.seed, folder, options.brokers)
