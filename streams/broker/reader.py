@@ -37,6 +37,7 @@ class Reader:
         self._fetcher, self._inflater = Fetcher(cluster.clients, longest_wait), Inflater()
         self._sockets = selectors.DefaultSelector()
         self._runner = asyncio.Runner(loop_factory=lambda: asyncio.SelectorEventLoop(self._sockets))
+        self._runner.get_loop()  # made now: Ctrl-C in the first poll would leave half a loop, and a traceback
         self.positions: dict[Place, int] = {}
         """The next offset of each partition being read. It also passes markers and holes at a partition's end."""
 

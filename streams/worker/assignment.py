@@ -8,6 +8,7 @@ from streams.broker.cluster import Place
 from streams.broker.fetching.records import Run
 from streams.broker.messages import messages_of
 from streams.broker.reader import Reader
+from streams.events.errors import Outage
 from streams.flow.outlet import Outlet
 from streams.flow.sink_task import SinkTask
 from streams.flow.source_task import SourceTask
@@ -61,6 +62,7 @@ class Assignment:
 
     def read(self, wait: float) -> list[Delivery]:
         """A trickle from the sources gathers in Kafka for `commit_interval`; rows further down never wait."""
+        self._check_topics()
         sources, behind = {place for place, _ in self._sources()}, self.behind
         paused = {place for place, task in self.tasks.items() if task.full}
         if self.survey and self.survey.shuffle_lag > SHUFFLE_LAG:
@@ -115,6 +117,12 @@ class Assignment:
         self._reader.remove(self.tasks)
         for task in self.tasks.values():
             task.close()
+
+    def _check_topics(self) -> None:
+        """A fetch knows a topic only by its name, and would go on at the old offsets in one that was made anew."""
+        for place, task in self._sources():
+            if self.survey and self.survey.topic_ids[place.topic] != task.progress.topic_id:
+                raise Outage(f"Kafka: {place.topic} has been deleted and made anew")
 
     def _sources(self) -> list[tuple[Place, SourceTask]]:
         return [(place, task) for place, task in self.tasks.items() if isinstance(task, SourceTask)]

@@ -22,6 +22,8 @@ class Survey:
     """The most frames that any step partition, on any worker, has yet to commit."""
     partitions: dict[str, int]
     """Of each source topic whose first partition the worker owns."""
+    topic_ids: dict[str, str]
+    """Of each source topic that the worker reads."""
 
 
 class Lookout:
@@ -42,7 +44,9 @@ class Lookout:
             self._purge({place: offset for place, offset in committed.items() if place.topic in self._queues})
         lag = max((ends[place] - read.get(place, 0) for place in self._shuffles), default=0)
         firsts = (topic for topic in self._sources if Place(topic, 0) in owned)
-        return Survey(ends, lag, {topic: self._cluster.partitions(topic) for topic in firsts})
+        partitions = {topic: self._cluster.partitions(topic) for topic in firsts}
+        sources = self._sources.intersection(place.topic for place in owned)
+        return Survey(ends, lag, partitions, self._cluster.topic_ids(sources) if sources else {})
 
     def _purge(self, before: dict[Place, int]) -> None:
         try:

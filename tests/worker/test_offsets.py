@@ -6,6 +6,7 @@ from confluent_kafka.admin import NewPartitions
 
 from streams.broker.cluster import Place
 from streams.flow.task import system_time
+from streams.worker import assignment
 from tests.worker.counting import HOUR, PIPELINE, START, assert_exact, end_the_hour, events, totals
 from tests.worker.harness import eventually
 
@@ -56,6 +57,23 @@ def test_a_source_topic_that_is_made_anew_is_read_from_its_start(counting, start
     counting.send("events", events(range(20, 60)))
 
     assert_exact(counting, range(60), start().until)
+
+
+def test_a_source_topic_that_is_made_anew_while_the_sources_wait_is_read_from_its_start(counting, start, monkeypatch):
+    topic = counting.pipeline.sources["events"].topic
+    counting.send("events", events(range(20)), partition=0)
+    hand = start().caught_up()
+    before, fetches = hand.driver.assignment, hand.driver._reader._fetcher.requests
+    with monkeypatch.context() as waiting:
+        waiting.setattr(assignment, "SHUFFLE_LAG", -1)
+        hand.until(lambda: before.survey and not any(line and line.purpose == "sources" for line in fetches))
+        hand.driver.cluster.delete([topic])
+        counting.create(topic, 2)
+        counting.producer = Producer(counting.options)
+        counting.send("events", events(range(20, 60)), partition=0)
+        hand.until(lambda: hand.driver.assignment is not before or before.survey.ends[Place(topic, 0)] == 40)
+
+    assert_exact(counting, range(60), hand.until)
 
 
 def test_new_source_partitions_hold_the_window_open_before_anybody_reads_them(counting, start):
