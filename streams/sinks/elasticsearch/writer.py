@@ -2,9 +2,6 @@
 
 The rows of an id come in order, with rising versions. A document is always written with the version of the last row
 that it includes, and Elasticsearch refuses any write that is not newer than what it has.
-
-The exception is an update that is probably its document's first. It is written unread, at version 0, which only a free
-id takes. Merging that update into such a document again changes nothing, so it needs no version of its own.
 """
 
 from collections.abc import Iterator
@@ -27,7 +24,6 @@ from streams.steps.contract import Step
 
 REQUEST_BYTES, REQUEST_DOCUMENTS = 4 * 2**20, 4000
 ROW = "row"
-SAMPLE = 64  # documents of a request that are read to tell whether most are new
 
 
 @dataclass
@@ -99,8 +95,6 @@ class ElasticsearchWriter(Writer):
     def _store(self, groups: pl.DataFrame) -> None:
         progress = self._progress
         if self._revisions == "update":
-            if (groups := self._create_new(groups)).is_empty():
-                return
             update = updated(groups, bulk.read(self._connection, groups), self._uncounted)
             progress.settled.update(update.replayed)
             progress.problems.update(update.problems)
@@ -109,20 +103,6 @@ class ElasticsearchWriter(Writer):
             documents = last_of(groups)
         if not documents.is_empty():
             self._settle(documents, bulk.write(self._connection, documents, self._data_streams))
-
-    def _create_new(self, groups: pl.DataFrame) -> pl.DataFrame:
-        """Returns the groups that must be read. Reading costs the server almost as much as writing."""
-        single = groups[ROWS].list.len() == 1
-        if single.sum() < 2 * SAMPLE:
-            return groups
-        new = groups.filter(single)
-        sampled = (pl.int_range(pl.len()) % (new.height // SAMPLE) == 0) | pl.col(INDEX).is_first_distinct()
-        if sum(stored.found for stored in bulk.read(self._connection, new.filter(sampled))) > SAMPLE // 2:
-            return groups
-        unversioned = last_of(new).with_columns(pl.lit(0).alias(VERSION))
-        created = pl.Series([item.error is None for item in bulk.write(self._connection, unversioned, set())])
-        self._progress.settled.update(new[ROWS].filter(created).explode().to_list())
-        return pl.concat([new.filter(~created), groups.filter(~single)])
 
     def _settle(self, documents: pl.DataFrame, items: list[bulk.Item]) -> None:
         is_stored = pl.Series([item.is_stored() for item in items])

@@ -177,30 +177,6 @@ def test_updates_stamped_out_of_order_and_replayed_in_any_pieces_give_the_same_d
     assert not sink.report.letters
 
 
-def test_many_new_documents_are_written_unread_and_survive_replays(engine, proxy, outbox):
-    sink, ids = outbox(updates=True), [str(n) for n in range(400)]
-    sink.send([{"old": "text"}], ["7"])
-    committed, firsts = sink.memo, [{"old.a": 1} if key == "9" else {"a": 1, "b": 1} for key in ids]
-    rows = sink.rows([*firsts, {"c": 1}, *[{"b": 2}] * 10], [*ids, "5", *ids[10:20]])
-    read = []
-
-    def note_reads(request):
-        read.extend(json.loads(request.body)["docs"] if "_mget" in request.path else [])
-        return proxy.forward(request)
-
-    proxy.fault = note_reads
-    sink.write(rows.head(401))
-    assert len(read) < 100
-    sink.write(rows.tail(10))
-    expected = {key: {"a": 1, "b": 2 if key in ids[10:20] else 1} for key in ids if key != "9"}
-    expected["7"]["old"], expected["5"]["c"] = "text", 1
-    assert engine.documents() == expected
-    assert (originals(sink), sink.report.counts["overwrites"]) == ([{"old.a": 1}], 10)
-    sink.restart(committed)
-    sink.write(rows.head(400))  # as a frozen writer would, with none of the later updates
-    assert engine.documents() == expected
-
-
 def test_an_update_waits_when_the_stored_document_cannot_be_read(engine, proxy, outbox):
     sink = outbox(updates=True)
     sink.send([{"a": 1}], "x")
