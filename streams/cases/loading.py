@@ -8,7 +8,7 @@ from typing import Any
 from streams.cases.model import DEAD_LETTERS, Action, CaseSettings, FileSettings
 from streams.cases.series import series
 from streams.events.errors import Mistake
-from streams.pipeline.document import Document, Place, read_file
+from streams.pipeline.document import Document, Location, read_file
 from streams.pipeline.graph import Pipeline
 from streams.pipeline.loading import PipelineFile, check, check_values, stream_name
 from streams.pipeline.mistakes import suggestion, validated
@@ -19,7 +19,7 @@ AS_JSON = {"format": "json", "avro_schema": None}
 @dataclass
 class Move:
     action: Action
-    place: Place
+    place: Location
     pipeline: Pipeline
     """The one that runs from this action on."""
 
@@ -28,13 +28,13 @@ class Move:
 class Case:
     name: str
     document: Document
-    place: Place
+    place: Location
     pipeline: Pipeline
     partitions: int
     start: int
     moves: list[Move]
 
-    def where(self, place: Place) -> str:
+    def where(self, place: Location) -> str:
         while place not in self.document.lines:
             place = place[:-1]
         return f"{self.document.file}:{self.document.lines[place]}"
@@ -92,7 +92,7 @@ class _Loader:
             case.moves.append(move)
         return case
 
-    def _pipeline(self, given: str | dict[str, Any], place: Place) -> Pipeline | None:
+    def _pipeline(self, given: str | dict[str, Any], place: Location) -> Pipeline | None:
         try:
             if isinstance(given, dict):
                 file = check_values({"name": "test"} | given, self._document.part(place), self._file.absolute().parent)

@@ -13,7 +13,8 @@ from ruamel.yaml.nodes import MappingNode, Node, SequenceNode
 
 from streams.events.errors import Mistake
 
-Place = tuple[str | int, ...]
+Location = tuple[str | int, ...]
+"""The keys and list positions that lead to a value in the file."""
 VARIABLE = re.compile(r"\$(\$)?\{([A-Za-z_]\w*)(?::-([^}]*))?\}")
 MAX_VALUES, MAX_DEPTH = 100_000, 64
 TEXT_TAGS = ("tag:yaml.org,2002:str", "tag:yaml.org,2002:timestamp", "tag:yaml.org,2002:value")
@@ -29,10 +30,10 @@ def read_file(path: str | os.PathLike[str]) -> str:
 @dataclass
 class Document:
     file: str
-    lines: dict[Place, int] = field(default_factory=dict)
-    texts: dict[Place, str] = field(default_factory=dict, repr=False)
+    lines: dict[Location, int] = field(default_factory=dict)
+    texts: dict[Location, str] = field(default_factory=dict, repr=False)
     mistakes: list[tuple[int, str]] = field(default_factory=list)
-    unexpanded: set[Place] = field(default_factory=set)
+    unexpanded: set[Location] = field(default_factory=set)
 
     def read(self, text: str) -> Any:
         yaml = YAML(typ="safe", pure=True)
@@ -52,16 +53,16 @@ class Document:
         except RecursionError:
             raise Mistake(f"{self.file}: nested more than {MAX_DEPTH} levels deep") from None
 
-    def part(self, place: Place) -> "Document":
+    def part(self, place: Location) -> "Document":
         """What lies under a place, as a document of its own with the same line numbers."""
         lines = {inner[len(place) :]: line for inner, line in self.lines.items() if inner[: len(place)] == place}
         return Document(self.file, lines)
 
-    def complain(self, place: Place, message: str) -> None:
+    def complain(self, place: Location, message: str) -> None:
         if place in self.unexpanded:
             return
         # A validator's place may hold parts that are not in the file, such as the tag of a union.
-        known: Place = ()
+        known: Location = ()
         for part in place:
             if (*known, part) in self.lines:
                 known = (*known, part)
@@ -74,7 +75,7 @@ class Document:
             ordered = sorted(dict.fromkeys(self.mistakes), key=lambda mistake: mistake[0])
             raise Mistake("\n".join(f"{self.file}:{line}: {message}" for line, message in ordered))
 
-    def _plain(self, node: Node, place: Place, constructor: SafeConstructor) -> Any:
+    def _plain(self, node: Node, place: Location, constructor: SafeConstructor) -> Any:
         self.lines.setdefault(place, node.start_mark.line + 1)
         if len(self.lines) > MAX_VALUES or len(place) > MAX_DEPTH:
             raise Mistake(f"{self.file}: more than {MAX_VALUES:,} values, or nested over {MAX_DEPTH} levels deep")
@@ -90,7 +91,7 @@ class Document:
         except ValueError:
             return node.value
 
-    def _mapping(self, node: MappingNode, place: Place, constructor: SafeConstructor) -> dict[str, Any]:
+    def _mapping(self, node: MappingNode, place: Location, constructor: SafeConstructor) -> dict[str, Any]:
         inherited: dict[str, Any] = {}
         own: dict[str, Any] = {}
         for key, value in node.value:
@@ -106,7 +107,7 @@ class Document:
             own[name] = self._plain(value, (*place, name), constructor)
         return inherited | own
 
-    def _variable(self, match: re.Match[str], place: Place) -> str:
+    def _variable(self, match: re.Match[str], place: Location) -> str:
         escaped, name, default = match.groups()
         if escaped:
             return match[0][1:]

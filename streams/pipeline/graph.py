@@ -9,7 +9,7 @@ from typing import Self
 from streams.events.errors import Mistake
 from streams.events.paths import Path
 from streams.events.shaping import Shaping
-from streams.pipeline.document import Place, read_file
+from streams.pipeline.document import Location, read_file
 from streams.pipeline.loading import PipelineFile, check, stream_name
 from streams.pipeline.mistakes import suggestion
 from streams.pipeline.nodes import Node, ReadingNode, SinkNode, SourceNode, StepNode
@@ -94,7 +94,7 @@ class Pipeline:
         steps: list[ReadingNode] = [self.steps[name] for name in names if name in self.steps]
         return direct + [source for step in steps for source in self.sources_of(step.inputs)]
 
-    def _attempt(self, place: Place, add: Callable[[str], None]) -> None:
+    def _attempt(self, place: Location, add: Callable[[str], None]) -> None:
         try:
             add(str(place[1]))
         except ValueError as error:

@@ -7,7 +7,7 @@ from typing import Any, TypeVar, get_args
 from pydantic import BaseModel, RootModel, Tag, ValidationError
 from pydantic_core import ErrorDetails
 
-from streams.pipeline.document import Document, Place
+from streams.pipeline.document import Document, Location
 
 Model = TypeVar("Model", bound=BaseModel)
 
@@ -19,7 +19,7 @@ def suggestion(wrong: object, choices: Iterable[str]) -> str:
     return f"; expected one of {', '.join(names)}" if names else ""
 
 
-def validated(model: type[Model], data: object, document: Document, place: Place, context: object) -> Model | None:
+def validated(model: type[Model], data: object, document: Document, place: Location, context: object) -> Model | None:
     """The model, or None once its mistakes are in the document."""
     try:
         return model.model_validate(data, context=context)
@@ -47,7 +47,7 @@ def _sentence(model: type[BaseModel], error: ErrorDetails) -> str:
     return error["msg"].removeprefix("Value error, ").removeprefix("Input ")
 
 
-def _keys_at(model: type[BaseModel], place: Place) -> set[str]:
+def _keys_at(model: type[BaseModel], place: Location) -> set[str]:
     models = [model]
     for part in place:
         fields = [
@@ -57,7 +57,7 @@ def _keys_at(model: type[BaseModel], place: Place) -> set[str]:
     return {field.alias or name for model in models for name, field in model.model_fields.items()}
 
 
-def _models_in(annotation: Any, place: Place) -> list[type[BaseModel]]:
+def _models_in(annotation: Any, place: Location) -> list[type[BaseModel]]:
     """Of a tagged union, only the member whose tag is on the way to the mistake."""
     arguments = get_args(annotation)
     if any(isinstance(argument, Tag) and argument.tag not in place for argument in arguments):
