@@ -31,8 +31,14 @@ WHEELS = {
         "confluent-kafka",
     ],
 }
-MOST_EVENTS = {"quix": 300_000, "quix-fold": 300_000, "bytewax": 1_000_000, "faust": 50_000}
-"""The slower peers get fewer events, so that a race ends."""
+MOST_EVENTS = {
+    "kafka-streams": (30_000_000, 2_000_000),
+    "quix": (300_000, 200_000),
+    "quix-fold": (300_000, 200_000),
+    "bytewax": (1_000_000, 50_000),
+    "faust": (50_000, 30_000),
+}
+"""The slower peers get fewer events, with few keys and with many, so that a race ends."""
 
 
 @dataclass
@@ -50,8 +56,8 @@ class Job:
 
 def command(program, workload, job):
     kind, _, variant = program.partition("-")
-    if program == "streams":
-        return streams(pipeline(workload, job), job)
+    if kind == "streams":
+        return [*streams(pipeline(workload, job), job), "--workers", variant or 1]
     if kind == "flink":
         shape = "revised" if workload.revised else "final"
         return java("Flink", *job.arguments, variant or "hashmap", workload.input.form, shape, workload.flink)

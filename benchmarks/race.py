@@ -49,7 +49,7 @@ def lap(brokers, program, workload, input, limit):
             return closings == input.partitions if workload.revised else len(rows) >= expected[0]
 
         began = time.monotonic()
-        with stage.running(command, job) as process:
+        with stage.running(command, job, "0,1" if program == "streams-2" else "1") as process:
             while not is_done() and process.poll() in (None, 0) and time.monotonic() - began < limit:
                 read()
             seconds, megabytes = (
@@ -79,7 +79,8 @@ def _in_files(folder):
 def race(brokers, name, program, runs, limit):
     """Prints a line, and returns the rate, or None for a wrong or unfinished result."""
     workload = WORKLOADS[name]
-    input = replace(workload.input, events=min(workload.input.events, programs.MOST_EVENTS.get(program, math.inf)))
+    most = programs.MOST_EVENTS.get(program, (math.inf, math.inf))[workload.input.keys > 1000]
+    input = replace(workload.input, events=min(workload.input.events, most))
     start = lap(brokers, program, workload, replace(input, events=1000, keys=10), limit)
     laps = [lap(brokers, program, workload, input, limit) for _ in range(runs)]
     seconds, exact = statistics.median(lap.seconds for lap in laps), all(lap.exact for lap in laps)

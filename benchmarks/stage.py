@@ -8,6 +8,7 @@ import uuid
 from contextlib import contextmanager
 from pathlib import Path
 
+import psutil
 from confluent_kafka import Consumer, TopicPartition
 from confluent_kafka.admin import AdminClient
 
@@ -69,5 +70,7 @@ def subscriber(job):
 
 
 def peak_megabytes(process):
-    status = Path(f"/proc/{process.pid}/status").read_text().splitlines()
-    return next((int(line.split()[1]) // 1024 for line in status if line.startswith("VmHWM")), 0)
+    """Of the process, or of its largest child."""
+    family = [process, *psutil.Process(process.pid).children()]
+    status = [line for each in family for line in Path(f"/proc/{each.pid}/status").read_text().splitlines()]
+    return max((int(line.split()[1]) // 1024 for line in status if line.startswith("VmHWM")), default=0)

@@ -137,6 +137,7 @@ WORKLOADS = {
         goal="4 times Quix; 0.15 of tumbling",
     ),
     "scapi": Workload(FEW, "", "SELECT 1 n, value total FROM events", to_files=True, goal="0.5 of tumbling"),
+    "two-workers": replace(tumbling, peers=("streams-2",), goal="under 1: they share the broker's core too"),
     "wide-events": replace(tumbling, input=Input(MILLION, 1000, "wide")),
     "hot-key": replace(tumbling, input=Input(10 * MILLION, 1)),
     "many-partitions": replace(tumbling, input=replace(FEW, partitions=64)),

@@ -12,7 +12,7 @@ public class Flink {
             "execution.checkpointing.interval", "1s", "execution.checkpointing.incremental", "true",
             "execution.checkpointing.dir", "file://" + args[3], "taskmanager.memory.managed.size", "1g",
             "table.local-time-zone", "UTC", "rest.bind-address", "127.0.0.1", "taskmanager.bind-host", "127.0.0.1"));
-        if (revised) {  // Flink's best setting for GROUP BY, and the same second that a transform waits
+        if (revised) {  // Flink's best setting for GROUP BY
             settings.setString("table.exec.mini-batch.enabled", "true");
             settings.setString("table.exec.mini-batch.allow-latency", "1s");
             settings.setString("table.exec.mini-batch.size", "100000");
