@@ -50,7 +50,8 @@ class _Shape:
             if key in self.inner:
                 found = self.inner[key].pick(found, rest)
             elif rest:
-                found = list(map(Path(rest).find, found))
+                find = Path(rest).find
+                found = [find(held) if type(held) in (dict, list) else None for held in found]
             picked = found if picked is None else [b if a is None else a for a, b in zip(picked, found, strict=True)]
         if picked and not all_objects and list in map(type, objects):
             inside = Path(parts).find

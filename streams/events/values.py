@@ -26,10 +26,11 @@ def lines_of(values: Sequence[Any]) -> bytes:
 
 
 def from_lines(lines: bytes, name: str = "") -> pl.Series:
-    if not lines:
-        return pl.Series(name, dtype=pl.String)
+    nulls = lines.count(b"null\n")
+    if len(lines) == nulls * len(b"null\n"):
+        return pl.Series(name, dtype=pl.String).extend_constant(None, nulls)
     texts = pl.Series(name, [lines[:-1].decode()]).str.split("\n").explode()
-    return texts.set(texts == "null", None) if b"null\n" in lines else texts
+    return texts.set(texts == "null", None) if nulls else texts
 
 
 def decoded(values: pl.Series) -> list[Any]:
