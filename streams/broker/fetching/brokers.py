@@ -65,12 +65,14 @@ class Brokers:
         self._failing_since.pop(line, None)
         return answer
 
-    async def find_leaders(self, topics: Collection[str]) -> bool:
+    async def find_leaders(self, topics: Collection[str], in_doubt: bool) -> bool:
         """Whether a broker has answered. A topic that is gone is an `Outage`; one that never showed may be new."""
         request = MetadataRequest(list(topics), allow_auto_topic_creation=False)
         answer = await self.ask(Line(*self._informants[0], "leaders"), request, TIMEOUT)
-        if not answer or not answer.brokers:
+        # A broker that is cut off from its controller still answers, and goes on naming the old leaders.
+        if in_doubt or not answer or not answer.brokers:
             self._informants.rotate()
+        if not answer or not answer.brokers:
             return False
         addresses = {number: (host, port) for number, host, port, *_ in answer.brokers}
         self._informants = deque(dict.fromkeys([*self._informants, *addresses.values()]))

@@ -12,7 +12,7 @@ from aiokafka.errors import OffsetOutOfRangeError, for_code
 from aiokafka.protocol.fetch import FetchRequest
 
 from streams.broker.clients import Clients
-from streams.broker.cluster import Place
+from streams.broker.cluster import BLIP, Place
 from streams.broker.fetching.batches import RecordBatch, committed_batches
 from streams.broker.fetching.brokers import SILENCE, Brokers, Line, backoff, refuse
 from streams.events.errors import Failure, Outage
@@ -107,7 +107,7 @@ class Fetcher:
             if buffer.problem and waits[-1] > SILENCE:
                 log.warning("Kafka: reading %s, partition %d: %s; waiting", *buffer.place, buffer.problem)
         await asyncio.sleep(backoff(min(waits, default=0)))
-        if await self.brokers.find_leaders(topics):
+        if await self.brokers.find_leaders(topics, in_doubt=max(waits, default=0) > BLIP):
             for buffer in lost:
                 buffer.problem = buffer.problem if buffer.place in leaders else "it has no leader"
 
