@@ -6,10 +6,12 @@ import logging
 import os
 import signal
 import sys
+import time
 from concurrent.futures import CancelledError
 from contextlib import suppress
 from pathlib import Path as File
-from threading import Timer
+from queue import SimpleQueue
+from threading import Thread
 from typing import NoReturn
 
 import faust
@@ -82,10 +84,16 @@ class Worker:
 
 
 def _stop_on_signals(driver: Driver) -> None:
-    def stop(*_: object) -> None:
+    """A handler may be interrupted by the next signal, so it takes no lock. A thread does the rest."""
+    signals = SimpleQueue[int]()
+
+    def stop() -> None:
+        signals.get()
         log.info("stopping")
         driver.stopping.set()
-        Timer(STOP_SECONDS, os._exit, [0]).start()  # what is not committed by then is simply done again
+        time.sleep(STOP_SECONDS)
+        os._exit(0)  # what is not committed by then is simply done again
 
-    signal.signal(signal.SIGTERM, stop)
-    signal.signal(signal.SIGINT, stop)
+    Thread(target=stop, name="stopper", daemon=True).start()
+    for ending in (signal.SIGTERM, signal.SIGINT):
+        signal.signal(ending, lambda number, _: signals.put(number))

@@ -7,7 +7,7 @@ import signal
 import time
 from collections.abc import Callable
 from multiprocessing.process import BaseProcess
-from threading import Event, Thread
+from threading import Thread
 
 log = logging.getLogger(__name__)
 
@@ -17,12 +17,13 @@ FIRST_PAUSE, LAST_PAUSE, HEALTHY = 0.1, 10.0, 10.0
 
 def supervise(count: int, work: Callable[[int], None]) -> int:
     """Runs `work(number)` in `count` processes, restarting each that ends, until a signal. Returns the exit code."""
-    stopping, code = Event(), 0
+    signalled: list[int] = []  # not an Event, whose lock a second signal could find held by the first
+    code = 0
     for ending in (signal.SIGTERM, signal.SIGINT):
-        signal.signal(ending, lambda *_: stopping.set())
+        signal.signal(ending, lambda number, _: signalled.append(number))
     running: dict[int, tuple[BaseProcess, float]] = {}
     pauses, due = [FIRST_PAUSE] * count, [0.0] * count
-    while not stopping.is_set():
+    while not signalled and not code:
         now = time.monotonic()
         for number in range(count):
             if number not in running and now >= due[number]:
@@ -33,7 +34,6 @@ def supervise(count: int, work: Callable[[int], None]) -> int:
                 _, started = running.pop(number)
                 if exit_code == WRONG_PIPELINE:
                     code = exit_code
-                    stopping.set()
                     break
                 pauses[number] = FIRST_PAUSE if now - started > HEALTHY else min(2 * pauses[number], LAST_PAUSE)
                 due[number] = now + pauses[number]
