@@ -85,7 +85,8 @@ class Assignment:
                     task.report_of(task.node.name).count("tombstones", tombstones)
                 task.receive(messages_of(place, run, self._host.wall(), place in self._origins), next_offset)
             case StepTask() | SinkTask():
-                task.receive(run.values.to_list(), run.offsets.tolist(), next_offset)
+                frames = run[run.values.is_not_null().to_numpy().nonzero()[0]] if run.values.has_nulls() else run
+                task.receive(frames.values.to_list(), frames.offsets.tolist(), next_offset)
 
     def beat(self, survey: Survey) -> None:
         self.survey = survey
