@@ -5,6 +5,7 @@ import time
 from collections import deque
 from collections.abc import Mapping
 from contextlib import suppress
+from threading import Thread
 from typing import Any, NamedTuple
 
 import xxhash
@@ -18,11 +19,14 @@ log = logging.getLogger(__name__)
 
 OPTIONS = {
     "heartbeat.interval.ms": 500,
+    "max.poll.interval.ms": 120_000,  # also the longest that a rebalance waits for a member
     # The sticky assignors balance partitions, not topics: one worker may get every source and another every shuffle.
     "partition.assignment.strategy": "roundrobin",
 }
 MOST_DISPLACEMENTS, DISPLACEMENT_SECONDS = 3, 30
 """Two workers with one id displace each other for ever."""
+JOIN_SECONDS = 30
+"""A coordinator that has just restarted may never answer a request to join, and the client would wait in silence."""
 
 
 class Generation(NamedTuple):
@@ -45,9 +49,14 @@ class Membership:
     def poll(self, wait: float = 0) -> None:
         """Brings `generation` up to date."""
         message = self._consumer.poll(wait)
+        if not self.generation and time.monotonic() - self._waiting_since > JOIN_SECONDS:
+            log.warning("Kafka: joining the group: no answer for %d s; asking again", JOIN_SECONDS)
+            self._join_anew()
+            return
         if not (error := message.error() if message is not None else None):
             return
         if error.code() in (KafkaError._FATAL, KafkaError.FENCED_INSTANCE_ID):
+            self._note_displacement()
             self._join_anew()
         elif error.code() in REFUSALS:
             raise Failure(f"Kafka: joining the group: {reason_of(error)}")
@@ -69,23 +78,33 @@ class Membership:
             self._consumer.close()
 
     def _join(self) -> None:
+        self.generation, self._waiting_since = None, time.monotonic()
         self._consumer = self._cluster.clients.consumer(self._options)
         self._consumer.subscribe(self._topics, on_assign=self._assigned, on_revoke=self._revoked, on_lost=self._revoked)
 
-    def _join_anew(self) -> None:
+    def _note_displacement(self) -> None:
         """A coordinator that restarts may remember an earlier run of this worker, and take that for the real one."""
         self._displaced.append(now := time.monotonic())
         if len(self._displaced) == MOST_DISPLACEMENTS and now - self._displaced[0] < DISPLACEMENT_SECONDS:
             raise Failure("another worker runs with a copy of this data directory; give each its own, empty one")
-        with suppress(KafkaException):
-            self._consumer.close()
-        self.generation = None
+
+    def _join_anew(self) -> None:
+        """Closing may wait for the very answer that does not come, so it goes on in the background."""
+        old = self._consumer
         self._join()
+        Thread(target=_close, args=[old], daemon=True).start()
 
     def _assigned(self, consumer: Consumer, partitions: list[TopicPartition]) -> None:
         places = [Place(partition.topic, partition.partition) for partition in partitions]
-        self.generation = Generation(places, consumer.consumer_group_metadata())
+        if consumer is self._consumer:
+            self.generation = Generation(places, consumer.consumer_group_metadata())
         consumer.assign([])  # last, since the consumer may then move on to a generation with other partitions
 
     def _revoked(self, consumer: Consumer, _: list[TopicPartition]) -> None:
-        self.generation = None
+        if consumer is self._consumer:
+            self.generation, self._waiting_since = None, time.monotonic()
+
+
+def _close(consumer: Consumer) -> None:
+    with suppress(KafkaException):
+        consumer.close()

@@ -23,7 +23,7 @@ folder = Path(tempfile.mkdtemp(prefix="streams-chaos-"))
 # Where bytecode is not kept, most of the run would go on compiling for its hundreds of workers.
 if os.environ.pop("PYTHONDONTWRITEBYTECODE", None):
     os.environ["PYTHONPYCACHEPREFIX"] = str(folder / "bytecode")
-print(f"Seed {options.seed}. The workers' logs are in {folder}, and stay there if the run fails.", flush=True)
+print(f"Seed {options.seed}. The logs are in {folder}, and stay there if the run fails.", flush=True)
 names = (options.only or []) * options.faults or draw(options.faults, options.seed, options.brokers)
 run(names[: options.faults], options.seed, folder, options.brokers)
 shutil.rmtree(folder)

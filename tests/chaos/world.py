@@ -1,5 +1,6 @@
 """All that a fault can strike: servers of its own, a disk, workers and a flow of events."""
 
+import shutil
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
@@ -12,10 +13,12 @@ from tests.chaos.fleet import PATIENCE, Disk, Slot
 from tests.chaos.outputs import Outputs
 from tests.chaos.traffic import Feeder
 from tests.services import Kafka, OpenSearch
+from tests.services.process import LIGHT_JVM
 from tests.sinks.proxy import Proxy
 from tests.worker.harness import Deployment, eventually
 
 NAME, WORKERS, PARTITIONS = "chaos", 3, 3
+JAVA = [*LIGHT_JVM, "-Dorg.slf4j.simpleLogger.log.org.apache.kafka.coordinator.group=info"]  # tells of rebalances
 PIPELINE = Path(__file__).with_name("pipeline.yaml")
 
 
@@ -29,7 +32,10 @@ class World(ExitStack):
 
     def build(self):
         with ThreadPoolExecutor() as pool:
-            self.kafka, self.search = pool.map(self.enter_context, [Kafka(self.brokers), OpenSearch()])
+            self.kafka, self.search = pool.map(
+                self.enter_context, [Kafka(self.brokers, java_options=JAVA), OpenSearch()]
+            )
+        self.callback(self._keep_broker_logs)
         strict = {"properties": {"amount": {"type": "long"}}}
         assert self.search.request("PUT", f"/{NAME}-events", {"mappings": strict}).status == 200
         self.proxy = self.enter_context(Proxy(self.search.address, urllib3.PoolManager(maxsize=20, retries=False)))
@@ -46,6 +52,10 @@ class World(ExitStack):
         self.outputs = Outputs(self.deployment, self.search, self.feeder, self.disk.folder / "csv")
         self.callback(self.outputs.close)
         self.feeder.start()
+
+    def _keep_broker_logs(self):
+        for log in self.kafka.folder.glob("*.log"):
+            shutil.copy(log, self.folder / f"broker-{log.name}")
 
     def using(self, server):
         """A server suffers one fault at a time."""

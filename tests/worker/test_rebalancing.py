@@ -3,12 +3,14 @@ import time
 from collections import Counter
 
 import pytest
-from confluent_kafka import OFFSET_INVALID, TopicPartition
+from confluent_kafka import OFFSET_INVALID, Consumer, TopicPartition
 from confluent_kafka.admin import OffsetSpec
 
+from streams.broker.clients import Clients
 from streams.broker.reader import Reader
 from streams.events.errors import Failure
-from streams.worker import restore
+from streams.worker import membership, restore
+from tests.services import free_port
 from tests.worker.counting import PIPELINE, assert_exact, events
 from tests.worker.harness import eventually
 
@@ -89,3 +91,19 @@ def test_a_changelog_whose_end_goes_unanswered_is_not_taken_for_empty(counting, 
 
     assert not unanswered
     assert_exact(counting, range(20), hand.until)
+
+
+def test_a_worker_whose_request_to_join_goes_unanswered_says_so_and_asks_again(counting, start, monkeypatch, caplog):
+    make, unanswered = Clients.consumer, [{"bootstrap.servers": f"127.0.0.1:{free_port()}", "log_level": 0}]
+
+    def first_in_vain(clients, options):
+        is_first = "group.instance.id" in options and unanswered
+        return Consumer(options | unanswered.pop() | {"group.id": "none"}) if is_first else make(clients, options)
+
+    monkeypatch.setattr(Clients, "consumer", first_in_vain)
+    hand = start()
+    hand.driver._membership._waiting_since -= membership.JOIN_SECONDS
+    counting.send("events", events(range(10)))
+
+    assert_exact(counting, range(10), hand.until)
+    assert "joining the group: no answer" in caplog.text
