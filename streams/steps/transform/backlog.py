@@ -7,13 +7,13 @@ from collections.abc import Callable
 
 import polars as pl
 
-from streams.events.batch import KEY
+from streams.events.batch import ID, KEY
 from streams.state.segments import Segments
 from streams.state.store import Store
-from streams.steps.transform.entities import ids_of, in_order_of_id
+from streams.steps.transform.entities import ids_of, order_of
 
-OLDER, NEWER = 0, 1
-"""Gathered changes lie before these, the next slice first."""
+GATHERED, OLDER, NEWER = -1, 0, 1
+"""Changes that are put back lie before all of these."""
 MOST_NEWER = 64
 """That many small segments are combined, which matters with a long `frequency`."""
 SLICE_ROWS, SLICE_BYTES = 50_000, 16 * 2**20
@@ -80,7 +80,7 @@ class Backlog:
         return pl.concat(frames)
 
     def _gather(self) -> pl.DataFrame:
-        """The oldest changes, for as long as combining them makes room for more."""
+        """The oldest changes, for as long as combining them makes room for more. Gives the first slice."""
         frames: list[pl.DataFrame] = []
         size = 0.0
         while (age := self._segments.earliest()) is not None:
@@ -93,7 +93,11 @@ class Backlog:
             frames, self._unsaved = frames + self._unsaved, []
         self._left_some, self.arrived = bool(self), 0
         changes = self._shrink(pl.concat(frames))
-        return in_order_of_id(changes.hstack([ids_of(changes[KEY])]))
+        changes = changes.hstack([ids_of(changes[KEY])])
+        order = order_of(changes[ID])
+        for at in range(SLICE_ROWS, len(order), SLICE_ROWS):  # a sorted copy of all would double the memory
+            self._segments.append(GATHERED, changes[order[at : at + SLICE_ROWS]])
+        return changes[order[:SLICE_ROWS]]
 
 
 def _size(frames: list[pl.DataFrame]) -> float:

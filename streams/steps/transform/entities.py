@@ -26,9 +26,10 @@ def ids_of(entities: pl.Series) -> pl.Series:
     return entities.to_frame(KEY).select(keys.digest(pl.col(KEY)).alias(ID)).to_series()
 
 
-def in_order_of_id(rows: pl.DataFrame) -> pl.DataFrame:
-    """The disk is fastest in this order. An entity's rows keep theirs. Numbers sort six times as fast as text."""
-    return rows.sort(pl.col(ID).str.head(15).str.to_integer(base=16), maintain_order=True)
+def order_of(ids: pl.Series) -> pl.Series:
+    """The rows in order of id, and an entity's in their own. Numbers sort six times as fast as text."""
+    number = pl.col(ID).str.head(15).str.to_integer(base=16)
+    return ids.to_frame(ID).select(pl.arg_sort_by(number, maintain_order=True)).to_series()
 
 
 def _addresses(ids: pl.Series) -> list[bytes]:

@@ -10,7 +10,7 @@ from streams.steps.contract import RESULTS, Moment, Outputs, Shard
 from streams.steps.sightings import Sightings
 from streams.steps.stride import Stride
 from streams.steps.transform.backlog import SLICE_ROWS, Backlog, Shrink
-from streams.steps.transform.entities import Entities, Sweep, Timers, in_order_of_id
+from streams.steps.transform.entities import Entities, Sweep, Timers, order_of
 from streams.steps.transform.recipe import SERIAL, Attempt, Recipe
 from streams.steps.transform.retention import EXPIRY, SINCE, Retention
 
@@ -120,7 +120,7 @@ class TransformShard(Shard):
         if attempt.unfinished:
             self._out.letters += attempt.unfinished.letters
             self._out.counts += attempt.unfinished.counts
-        self._publish(in_order_of_id(entities))
+        self._publish(entities[order_of(entities[ID])])
 
     def _merged(self, stored: pl.DataFrame, changes: pl.DataFrame | None) -> pl.DataFrame:
         if changes is None:
