@@ -4,6 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import duckdb
+import numpy as np
 
 from benchmarks.inputs import Input
 
@@ -48,7 +49,7 @@ class Workload:
     input: Input
     step: str
     answer: str
-    """SQL over `events(time, key, value)` that gives the `n` and `total` of each result."""
+    """SQL over `events(time, key, value, place)` that gives the `n` and `total` of each result."""
     flink: str | None = None
     peers: tuple[str, ...] = ()
     goal: str = ""
@@ -59,7 +60,7 @@ class Workload:
 
     def expected(self, input):
         times, keys, cents = input.columns
-        events = {"time": times, "key": keys, "value": cents / 100}
+        events = {"time": times, "key": keys, "value": cents / 100, "place": np.arange(len(times))}
         with duckdb.connect() as database:
             database.register("events", events)
             return database.sql(f"SELECT count(*), sum(n), sum(total) FROM ({self.answer})").fetchall()[0]
@@ -120,7 +121,7 @@ WORKLOADS = {
     "dedupe": Workload(
         MANY,
         "{type: dedupe, input: events, key: [.app], per: 1h}",
-        "SELECT 1 n, first(value) total FROM events GROUP BY key",
+        "SELECT 1 n, arg_min(value, place) total FROM events GROUP BY key",
         "SELECT app, 1, v, v FROM (SELECT app, `value`.`value` v,"
         " ROW_NUMBER() OVER (PARTITION BY app ORDER BY PROCTIME()) place FROM events) WHERE place = 1",
         peers=("flink-rocksdb",),
