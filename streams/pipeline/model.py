@@ -26,5 +26,5 @@ class PipelineSettings(Settings):
     """The schema registry, for Avro."""
     partitions: int = Field(4, ge=1, le=1024)
     """How many partitions each step and sink has, and so how many workers can share it. Changing it needs a reset."""
-    commit_interval: Duration = duration("40ms")
+    commit_interval: Duration = duration("50ms")
     """How long a trickle of events is gathered before it is worked on. More saves CPU and adds latency."""
