@@ -20,7 +20,7 @@ from streams.events.paths import ORIGIN_FIELDS, Path
 from streams.events.settings import HOUR
 from streams.formats.contract import Messages
 from streams.formats.json import Json
-from streams.local.ordering import TimeOrder
+from streams.local.ordering import TimeOrder, fit_to_hold
 from streams.pipeline.graph import Pipeline
 from streams.pipeline.mistakes import suggestion
 from streams.state.disk import Disk
@@ -118,7 +118,7 @@ class Survey:
         findings.judged += rows.height
         findings.unreadable += len(report.letters)
         findings.first_problem = findings.first_problem or next((letter.reason for letter in report.letters), "")
-        return rows.select(TIME, KEY, IDENTITY, "stored id", "place", "original")
+        return fit_to_hold(rows.select(TIME, KEY, IDENTITY, "stored id", "place", "original"), len(page.events))
 
     def _duplicates(self, order: TimeOrder) -> Iterator[pl.DataFrame]:
         with tempfile.TemporaryDirectory() as folder, closing(Disk(File(folder))) as disk:

@@ -20,7 +20,7 @@ from streams.events.paths import ORIGIN_FIELDS, Path
 from streams.events.report import Report
 from streams.formats.contract import Format, Messages
 from streams.formats.files.reading import Wanted, records_of
-from streams.local.ordering import TimeOrder, sorted_in_passing
+from streams.local.ordering import TimeOrder, fit_to_hold, sorted_in_passing
 from streams.pipeline.source import Source
 
 STANDARD_INPUT = "-"
@@ -38,7 +38,7 @@ def file_events(
         raise Mistake(f"files have no Kafka time, so the source {source.name} needs `time`, such as `time: .timestamp`")
     with progress_bar() as progress:
         found = file_messages(source, patterns, paths, report, progress)
-        read = (source.read(messages, paths, report, format) for messages, format in found)
+        read = (fit_to_hold(source.read(some, paths, report, format), len(some.values)) for some, format in found)
         ordered = sorted_in_passing(read) if presume_order else _sorted_on_disk(read, progress)
         yield from (batch for batch in ordered if batch.height or report.letters)
 

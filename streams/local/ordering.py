@@ -21,6 +21,11 @@ class OutOfOrder(Exception):
     """A row belongs before some that have been handed on."""
 
 
+def fit_to_hold(rows: Batch, out_of: int) -> Batch:
+    """A few rows that are left of many keep the text of all in memory, though their size does not show it."""
+    return _compacted(rows) if 2 * rows.height < out_of else rows
+
+
 def sorted_in_passing(batches: Iterable[Batch]) -> Iterator[Batch]:
     """What `TimeOrder` would give, with no disk, for rows that come nearly in order. For others, `OutOfOrder`.
 

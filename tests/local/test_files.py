@@ -261,3 +261,11 @@ def test_standard_input_cannot_be_read_twice(monkeypatch):
     rows_of(["-"])
     with pytest.raises(Mistake, match="only one source"):
         rows_of(["-"])
+
+
+@pytest.mark.parametrize("form", ["jsonl", "csv"])
+def test_the_few_readable_rows_of_a_file_come_whole_and_in_order(form, read, small_blocks):
+    events = [{"time": "never" if n % 9 else str(1_700_000_900 - n), "host": f"the host number {n}"} for n in range(90)]
+    lines = map(json.dumps, events) if form == "jsonl" else ["time,host", *(",".join(e.values()) for e in events)]
+    assert read("\n".join(lines), f"in.{form}") == events[::9][::-1]
+    assert len(read.letters) == 80
