@@ -18,7 +18,7 @@ log = logging.getLogger(__name__)
 
 ENDINGS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 GRACE_SECONDS = 5
-STOPPED = "stopped by a signal; the same command goes on from here"
+STOPPED = "stopped by a signal; run the same command to finish"
 
 
 class Interruption:

@@ -1,38 +1,24 @@
 """Rows in Elasticsearch or OpenSearch."""
 
-import time
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, contextmanager, suppress
-from typing import Any, NamedTuple
+from typing import Any
 
 import msgspec
 
 from streams.cleanup.contract import PAGE_ROWS, Access, Duplicate, Fate, Page, Return, RowStore, Span
+from streams.cleanup.documents import CONFLICT, Place, bulk, creation, deletion, look_up
 from streams.cleanup.folder import Folder
 from streams.cleanup.indices import Index, Unblocker, find_indices, path_of
 from streams.events.errors import Failure, Mistake, Outage
 from streams.events.paths import Path
 from streams.events.settings import DAY
-from streams.sinks.connection import JSON_LINES, Connection, ConnectionSettings, Reply, reason_of
+from streams.sinks.connection import Connection, ConnectionSettings, Reply
 
-BULK_BYTES = 5 * 2**20
 KEEP_ALIVE = "10m"
-BUSY, CONFLICT = 429, 409
 encode = msgspec.json.encode
-
-
-class _Place(NamedTuple):
-    name: str
-    id: str
-    routing: str | None
-    sequence: int
-    term: int
-
-    @property
-    def address(self) -> dict[str, object]:
-        return {"_index": self.name, "_id": self.id} | ({} if self.routing is None else {"routing": self.routing})
 
 
 class _Hit(msgspec.Struct, rename="_{}".format, gc=False):
@@ -55,21 +41,7 @@ class _Scroll(msgspec.Struct, rename={"id": "_scroll_id", "shards": "_shards"}):
     id: str | None = None
 
 
-class _Found(msgspec.Struct, rename={"sequence": "_seq_no", "term": "_primary_term", "source": "_source"}, gc=False):
-    found: bool = False
-    sequence: int = -1
-    term: int = -1
-    source: msgspec.Raw = msgspec.Raw(b"null")
-    error: Any = None
-
-
-class _Item(msgspec.Struct, rename={"index": "_index"}, gc=False):
-    status: int
-    error: Any = None
-    index: str = ""
-
-
-_place = msgspec.json.Decoder(_Place).decode
+_place = msgspec.json.Decoder(Place).decode
 
 
 class SearchRows(RowStore):
@@ -135,19 +107,19 @@ class SearchRows(RowStore):
         places = {place.name: place for place in (_place(duplicate.place) for duplicate in duplicates)}
         if new := [place for name, place in places.items() if name not in self._checked]:
             # No document has this version, so the delete tests the right to delete and can only be refused.
-            self._bulk([_deletion(place._replace(term=2**62)) for place in new])
+            bulk(self._connection, [deletion(place._replace(term=2**62)) for place in new])
             self._checked |= places.keys()
             self.layout |= {place.name: self._indices[place.name].uuid for place in new}
 
     def delete(self, duplicates: Sequence[Duplicate]) -> list[Fate]:
         survivors = {text: _place(text) for text in {duplicate.survivor for duplicate in duplicates}}
-        found = zip(survivors.items(), self._get(list(survivors.values())), strict=True)
+        found = zip(survivors.items(), look_up(self._connection, list(survivors.values())), strict=True)
         standing = {text for (text, place), now in found if (now.sequence, now.term) == (place.sequence, place.term)}
         places = {row: _place(each.place) for row, each in enumerate(duplicates) if each.survivor in standing}
-        items = self._bulk(list(map(_deletion, places.values())))
+        items = bulk(self._connection, list(map(deletion, places.values())))
         refused = [row for row, item in zip(places, items, strict=True) if item.status != 200]
         fates = [Fate.DELETED if row in places else Fate.ORPHANED for row in range(len(duplicates))]
-        for row, now in zip(refused, self._get([places[row] for row in refused]), strict=True):
+        for row, now in zip(refused, look_up(self._connection, [places[row] for row in refused]), strict=True):
             fates[row] = Fate.CHANGED if now.found else Fate.GONE
         return fates
 
@@ -157,23 +129,22 @@ class SearchRows(RowStore):
         sources = [duplicate.original.replace("\n", " ").encode() for duplicate in duplicates]
         # A data stream writes to its newest index, where a row that still stands in an older one would be no conflict.
         streamed = [row for row, place in enumerate(places) if self._indices[place.name].data_stream]
-        found = zip(streamed, self._get([places[row] for row in streamed]), strict=True)
+        found = zip(streamed, look_up(self._connection, [places[row] for row in streamed]), strict=True)
         taken = {row: places[row] for row, now in found if now.found}
         missing = [row for row in range(len(places)) if row not in taken]
-        items = self._bulk([self._creation(places[row], sources[row]) for row in missing])
+        items = bulk(self._connection, [creation(self._for_writing(places[row]), sources[row]) for row in missing])
         for row, item in zip(missing, items, strict=True):
             if item.status == CONFLICT:
                 taken[row] = places[row]._replace(name=item.index)
-        present = zip(taken, self._get(list(taken.values()), sources=True), strict=True)
+        present = zip(taken, look_up(self._connection, list(taken.values()), sources=True), strict=True)
         decode = msgspec.json.decode
         left = Counter(
             Return.THERE if decode(now.source) == decode(sources[row]) else Return.DIFFERENT for row, now in present
         )
         return left + Counter({Return.BACK: len(places) - len(taken)})
 
-    def _creation(self, place: _Place, source: bytes) -> bytes:
-        target = place._replace(name=self._indices[place.name].data_stream or place.name)
-        return b"%b\n%b\n" % (encode({"create": target.address}), source)
+    def _for_writing(self, place: Place) -> Place:
+        return place._replace(name=self._indices[place.name].data_stream or place.name)
 
     def _all(self, endpoint: str) -> str:
         return f"{path_of(self._pattern)}/{endpoint}?ignore_unavailable=true"
@@ -219,37 +190,3 @@ class SearchRows(RowStore):
         if scroll.timed_out or scroll.shards["successful"] < scroll.shards["total"]:
             raise self._connection.outage("answered from only some of its shards; try again when it is healthy")
         return scroll
-
-    def _get(self, places: list[_Place], sources: bool = False) -> list[_Found]:
-        if not places:
-            return []
-        wanted = {"docs": [place.address for place in places]}
-        reply = self._connection.request("POST", f"/_mget?_source={str(sources).lower()}", wanted)
-        found = self._connection.read(reply, dict[str, list[_Found]])["docs"]
-        if error := next((each.error for each in found if each.error), None):
-            raise self._connection.outage(f"cannot look up a row: {reason_of(error)}")
-        return found
-
-    def _bulk(self, actions: list[bytes], attempt: int = 0) -> list[_Item]:
-        """The outcome of each action. A busy server is given some time; any refusal but a conflict stops the run."""
-        if not actions:
-            return []
-        if len(body := b"".join(actions)) > BULK_BYTES and (half := len(actions) // 2):
-            return self._bulk(actions[:half]) + self._bulk(actions[half:])
-        path = "/_bulk?pipeline=_none&filter_path=items.*.status,items.*.error,items.create._index"
-        reply = self._connection.request("POST", path, body, content_type=JSON_LINES, accept=(BUSY,))
-        items = [_Item(BUSY, "too many requests")] * len(actions)
-        if reply.status != BUSY:
-            answers = self._connection.read(reply, dict[str, list[dict[str, _Item]]])["items"]
-            items = [item for answer in answers for item in answer.values()]
-        for item in items:
-            if item.error and item.status != CONFLICT and (item.status != BUSY or attempt == 8):
-                raise self._connection.outage(f"refused a change ({item.status}): {reason_of(item.error)}")
-        if busy := [action for action, item in zip(actions, items, strict=True) if item.status == BUSY]:
-            time.sleep(0.1 * 2**attempt)
-        again = iter(self._bulk(busy, attempt + 1))
-        return [next(again) if item.status == BUSY else item for item in items]
-
-
-def _deletion(place: _Place) -> bytes:
-    return encode({"delete": place.address | {"if_seq_no": place.sequence, "if_primary_term": place.term}}) + b"\n"

@@ -8,7 +8,8 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from streams.cli.arguments import Inputs, PipelineFile, files_of, sum_up, time_of
+from streams.cli.arguments import Inputs, PipelineFile, files_of, time_of
+from streams.cli.summary import sum_up
 from streams.events.errors import Mistake
 
 if TYPE_CHECKING:

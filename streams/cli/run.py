@@ -7,7 +7,8 @@ from typing import Annotated
 
 import typer
 
-from streams.cli.arguments import Inputs, PipelineFile, files_of, sum_up
+from streams.cli.arguments import Inputs, PipelineFile, files_of
+from streams.cli.summary import sum_up
 from streams.events.errors import Mistake, Outage
 from streams.worker.logs import LogFormat, start_logging
 from streams.worker.web.address import LAST_PORT, LOOPBACK

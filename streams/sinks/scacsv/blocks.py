@@ -6,8 +6,8 @@ from streams.events.batch import CLOCK, KEY, WEIGHT
 from streams.events.settings import MINUTE
 from streams.sinks.scacsv.rows import DUE, HEADER, LINE, ROW_TIME, START, STOP, TIME_TEXT
 
-EARLIEST, LATEST = ("earliest", "earliest text"), ("latest", "latest text")
-"""The columns of a block's two `Stamp`s."""
+EARLIEST, EARLIEST_TEXT, LATEST, LATEST_TEXT = "earliest", "earliest text", "latest", "latest text"
+"""The range of a block's times, each with its text as it came."""
 BLOCK_BYTES = 64 * 1024
 
 
@@ -33,10 +33,10 @@ def as_blocks(rows: pl.DataFrame, singly: bool) -> pl.DataFrame:
             pl.col(KEY, HEADER, START, STOP, DUE, CLOCK).first(),
             LINE,
             pl.len().alias(WEIGHT),
-            time.min().alias(EARLIEST[0]),
-            text.get(time.arg_min()).alias(EARLIEST[1]),
-            time.max().alias(LATEST[0]),
-            text.get(time.arg_max()).alias(LATEST[1]),
+            time.min().alias(EARLIEST),
+            text.get(time.arg_min()).alias(EARLIEST_TEXT),
+            time.max().alias(LATEST),
+            text.get(time.arg_max()).alias(LATEST_TEXT),
         )
     )
     return blocks.drop("block").with_columns(pl.col(LINE).list.join("", ignore_nulls=False))

@@ -6,9 +6,9 @@ from collections import OrderedDict
 import polars as pl
 
 from streams.events.batch import CLOCK, END, WEIGHT, Batch, events_in
-from streams.sinks.scacsv.blocks import EARLIEST, LATEST, as_blocks, late_until
+from streams.sinks.scacsv.blocks import EARLIEST, EARLIEST_TEXT, LATEST, LATEST_TEXT, as_blocks, late_until
 from streams.sinks.scacsv.dispatch import Dispatch
-from streams.sinks.scacsv.files import File, Files, Slot, Stamp
+from streams.sinks.scacsv.files import File, Files, Slot
 from streams.sinks.scacsv.options import FileOptions
 from streams.sinks.scacsv.rows import DUE, HEADER, LINE, START, STOP, Rows
 from streams.state.store import Store
@@ -75,15 +75,16 @@ class OpenFiles(Shard):
                 alike = alike[fitting:]
 
     def _fitting(self, slot: Slot, weights: pl.Series) -> int:
-        """How many of these blocks the slot's file takes."""
+        """How many of these blocks the slot's file takes. One is many lines only if made before `max_size` was set."""
         if not self._max_size:
             return len(weights)
         room = max(1, self._max_size - (self._open[slot].rows if slot in self._open else 0))
         return max(1, int((weights[:room].to_numpy().cumsum() <= room).sum()))
 
     def _append(self, slot: Slot, rows: pl.DataFrame, now: Moment) -> None:
-        earliest = _stamp(rows, EARLIEST, int(rows[EARLIEST[0]].to_numpy().argmin()))
-        latest = _stamp(rows, LATEST, int(rows[LATEST[0]].to_numpy().argmax()))
+        first, last = int(rows[EARLIEST].to_numpy().argmin()), int(rows[LATEST].to_numpy().argmax())
+        earliest = rows[EARLIEST][first], rows[EARLIEST_TEXT][first] or ""
+        latest = rows[LATEST][last], rows[LATEST_TEXT][last] or ""
         due = int(rows[DUE].to_numpy().max()) if slot.late_until is None else slot.late_until
         file = self._open.get(slot) or File(self._files.next_number(), slot, due, earliest, latest)
         if due < END and (due > file.due or not file.rows):
@@ -115,7 +116,3 @@ class OpenFiles(Shard):
 
     def _close(self, slot: Slot) -> None:
         self._dispatch.add(self._open.pop(slot))
-
-
-def _stamp(rows: pl.DataFrame, columns: tuple[str, str], at: int) -> Stamp:
-    return rows[columns[0]][at], rows[columns[1]][at] or ""

@@ -6,7 +6,8 @@ from typing import Any, NamedTuple
 import msgspec
 
 from streams.steps.scripts import painless
-from streams.steps.scripts.sandbox import Sandbox, check_syntax, runtime_source
+from streams.steps.scripts.engine import check_syntax, runtime_source
+from streams.steps.scripts.sandbox import Sandbox
 
 
 class Compiled(NamedTuple):

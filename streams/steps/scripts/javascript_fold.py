@@ -4,8 +4,9 @@ from collections.abc import Sequence
 
 import polars as pl
 
+from streams.steps.scripts.engine import check_syntax, runtime_source
 from streams.steps.scripts.outcome import Outcome
-from streams.steps.scripts.sandbox import Sandbox, check_syntax, runtime_source
+from streams.steps.scripts.sandbox import Sandbox
 
 
 class JavaScriptFold:

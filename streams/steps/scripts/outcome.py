@@ -12,6 +12,7 @@ STATE_LIMIT_BYTES = 4 << 20
 
 OUT_OF_TIME = f"the script ran for more than {TIME_LIMIT_SECONDS} s"
 OUT_OF_MEMORY = f"the script used more than {MEMORY_LIMIT_BYTES >> 20} MB of memory"
+TOO_LARGE = f"the script's state or result is larger than {STATE_LIMIT_BYTES >> 20} MB"
 
 
 class Failure(NamedTuple):

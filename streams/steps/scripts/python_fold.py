@@ -10,11 +10,10 @@ from typing import Any
 import msgspec
 import polars as pl
 
-from streams.steps.scripts.outcome import OUT_OF_MEMORY, STATE_LIMIT_BYTES, Failure, Outcome
+from streams.steps.scripts.outcome import OUT_OF_MEMORY, STATE_LIMIT_BYTES, TOO_LARGE, Failure, Outcome
 from streams.steps.scripts.python_state import load, store
 from streams.steps.scripts.watchdog import LimitExceeded, Watchdog
 
-_TOO_LARGE = f"the script's state or result is larger than {STATE_LIMIT_BYTES >> 20} MB"
 _SCRIPT_ERRORS = (Exception, LimitExceeded, SystemExit)
 _decode = msgspec.json.Decoder().decode
 _encode = msgspec.json.Encoder(decimal_format="number").encode
@@ -65,7 +64,7 @@ class PythonFold:
                 if len(stored) <= STATE_LIMIT_BYTES:
                     state = stored
                     continue
-                reason = _TOO_LARGE
+                reason = TOO_LARGE
             except _SCRIPT_ERRORS as error:
                 self._watchdog.running = None
                 reason = _explain(error)
@@ -74,7 +73,7 @@ class PythonFold:
                 spans += filter(None, (range(culprit + 1, span.stop), range(span.start, culprit)))
             elif len(span) > 1:
                 spans += span[len(span) // 2 :], span[: len(span) // 2]
-            elif reason == _TOO_LARGE:
+            elif reason == TOO_LARGE:
                 failures += (Failure(row, reason) for row in rows[span.start :])
                 break
             else:

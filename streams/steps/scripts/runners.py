@@ -51,6 +51,7 @@ class MetricRunner:
 
 
 def _timed(events: pl.Series, times: pl.Series) -> pl.Series:
+    """Each as `[time, event]`. A space in front tells Painless to parse its numbers with care."""
     opening = pl.when(pl.col.event.str.contains(_DELICATE_NUMBER)).then(pl.lit(" [")).otherwise(pl.lit("["))
     timed = pl.concat_str(opening, "time", pl.lit(","), "event", pl.lit("]"))
     return pl.DataFrame({"event": events, "time": times}).select(timed).to_series()

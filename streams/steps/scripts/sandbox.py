@@ -1,52 +1,19 @@
-"""The one JavaScript sandbox: QuickJS with no files or network, entered a batch at a time."""
+"""The one JavaScript sandbox. It cuts a batch into calls of the engine, and gathers what they give."""
 
-import re
 import threading
 from collections.abc import Iterator, Sequence
-from importlib.resources import files
-from typing import Any
 
 import msgspec
 import numpy as np
 import polars as pl
-import quickjs  # type: ignore[import-untyped]
 from numpy.typing import NDArray
 
-from streams.steps.scripts.outcome import (
-    MEMORY_LIMIT_BYTES,
-    OUT_OF_MEMORY,
-    OUT_OF_TIME,
-    STATE_LIMIT_BYTES,
-    TIME_LIMIT_SECONDS,
-    Failure,
-    Outcome,
-)
+from streams.steps.scripts.engine import Engine
+from streams.steps.scripts.outcome import Failure, Outcome
 
 Numbers = NDArray[np.int64]
 
-_SEPARATOR = "\x1e"  # JSON text cannot contain it
-_SLICE_SECONDS = 0.05
-_SECONDS_PER_BYTE = 2e-6  # more time for a large state, which takes long to load and sort
 _CALL_BYTES = 4 << 20
-_LIMITS = {"text": STATE_LIMIT_BYTES, "sliceMillis": _SLICE_SECONDS * 1000, "memoryReason": OUT_OF_MEMORY}
-
-
-def runtime_source(*names: str, package: str = "streams.steps.scripts") -> str:
-    """The JavaScript files of these names in a package's `js` folder."""
-    return "\n".join((files(package) / "js" / f"{name}.js").read_text(encoding="utf-8") for name in names)
-
-
-def check_syntax(source: str) -> None:
-    """Raise ValueError, with the line, unless `source` is a strict JavaScript program."""
-    try:
-        quickjs.Context().compile(f'"use strict";{source}', "script")
-    except quickjs.JSException as error:
-        raise ValueError(_describe(error)) from None
-
-
-def evaluate_trusted(source: str) -> str:
-    """The text that a runtime's own JavaScript ends with. Never for a user's script: there are no limits."""
-    return str(quickjs.Context().eval(f'"use strict";{runtime_source("values")}\n{source}'))
 
 
 class Sandbox:
@@ -57,12 +24,7 @@ class Sandbox:
     """
 
     def __init__(self, runtime: str, scripts: Sequence[str], settings: object = None) -> None:
-        shared = runtime_source("lockdown", "values", "state", "batch")
-        self._program = (
-            f'"use strict";(function (settings, ...scripts) {{ {shared}\n{runtime}\nlockDown();'
-            f"return batchRunner(tasksOf(scripts, parseJson(settings)), {msgspec.json.encode(_LIMITS).decode()}); }})"
-        )
-        self._scripts = scripts
+        self._runtime, self._scripts = runtime, scripts
         self._settings = msgspec.json.encode(settings).decode()
         self._thread = threading.local()  # QuickJS crashes when a second thread enters a context
         self._engine()
@@ -97,62 +59,11 @@ class Sandbox:
                 del self._thread.engine
         return stepped, results
 
-    def _engine(self) -> "_Engine":
+    def _engine(self) -> Engine:
         if not hasattr(self._thread, "engine"):
-            self._thread.engine = _Engine(self._program, self._scripts, self._settings)
-        engine: _Engine = self._thread.engine
+            self._thread.engine = Engine(self._runtime, self._scripts, self._settings)
+        engine: Engine = self._thread.engine
         return engine
-
-
-class _Engine:
-    """One QuickJS context, holding the batch runner of `js/batch.js`."""
-
-    def __init__(self, program: str, scripts: Sequence[str], settings: str) -> None:
-        self._context = context = quickjs.Context()
-        self._allowance = MEMORY_LIMIT_BYTES
-        context.set_memory_limit(MEMORY_LIMIT_BYTES)
-        context.set_time_limit(TIME_LIMIT_SECONDS + _SLICE_SECONDS)
-        try:
-            functions = [context.eval_bytecode(context.compile(f'"use strict";({s})', "script")) for s in scripts]
-            runner = context.eval(program)(settings, *functions)
-        except quickjs.JSException as error:
-            raise ValueError(_describe(error)) from None
-        self._begin, self._work, self._blame, self._collect = map(runner, ("begin", "work", "blame", "collect"))
-
-    def begin(self, task: str, sizes: list[int], texts: pl.Series, inputs: pl.Series) -> None:
-        joined = [parts.str.join(_SEPARATOR).item() for parts in (texts, inputs)]
-        self._unlimited(self._begin, task, msgspec.json.encode(sizes).decode(), *joined)
-        # The batch itself is not the script's memory. A character takes up to two bytes.
-        self._allowance = MEMORY_LIMIT_BYTES + 4 * sum(map(len, joined)) + 64 * (len(texts) + len(inputs))
-
-    def run(self, largest: int) -> Iterator[tuple[list[Any], list[Any], list[bytes]]]:
-        """For each slice of time: the inputs and the results that failed, and the outputs."""
-        done, stored = False, 0
-        while not done:
-            self._context.set_memory_limit(self._allowance)
-            self._context.set_time_limit(TIME_LIMIT_SECONDS + _SLICE_SECONDS + max(largest, stored) * _SECONDS_PER_BYTE)
-            try:
-                self._work()
-            except quickjs.JSException as error:
-                self._unlimited(self._blame, _describe(error))
-            head, *outputs = self._unlimited(self._collect).encode().split(_SEPARATOR.encode())
-            done, stored, failed_inputs, failed_results = msgspec.json.decode(head)
-            if any(reason == OUT_OF_MEMORY for _, reason in failed_inputs + failed_results):
-                self._context.gc()
-            yield failed_inputs, failed_results, outputs
-
-    def has_leftovers(self) -> bool:
-        """Whether an `await` queued work, which would hold its memory for ever."""
-        try:
-            return bool(self._context.execute_pending_job())
-        except quickjs.JSException:
-            return True
-
-    def _unlimited(self, function: Any, *arguments: str) -> Any:
-        """Call the runner's own bookkeeping, which must not fail for what a script has used."""
-        self._context.set_memory_limit(-1)
-        self._context.set_time_limit(-1)
-        return function(*arguments)
 
 
 def _texts(given: pl.Series | Sequence[bytes | None]) -> pl.Series:
@@ -172,13 +83,3 @@ def _calls(before: Numbers) -> Iterator[tuple[int, int]]:
         last = max(first + 1, int(before.searchsorted(before[first] + _CALL_BYTES, "right")) - 1)
         yield first, last
         first = last
-
-
-def _describe(error: Exception) -> str:
-    message, _, stack = str(error).partition("\n")
-    if message == "InternalError: interrupted":
-        return OUT_OF_TIME
-    if message in ("InternalError: out of memory", "null"):
-        return OUT_OF_MEMORY
-    line = re.search(r"\bscript:(\d+)", stack)
-    return f"line {line[1]}: {message}" if line else message

@@ -11,7 +11,6 @@ const now = performance.now.bind(performance);
 const NOT_LOADED = Symbol();
 
 function batchRunner(tasks, limits) {
-  const tooLarge = `the script's state or result is larger than ${limits.text >> 20} MB`;
   let task, inputs, sizes, texts, largest, pause, job, text, outputs, failedInputs, failedResults;
   // The job's inputs from..to are in hand, `at` is the next, and `later` stacks the spans that follow.
   let state, from, at, to, later, jobEnd;
@@ -58,7 +57,7 @@ function batchRunner(tasks, limits) {
         keep(store(state));
       } else {
         const json = result ? toJson(result(state === NOT_LOADED ? start(text) : state)) : "";
-        if (json.length > limits.text) blame(tooLarge);
+        if (json.length > limits.text) blame(limits.sizeReason);
         else endJob(json);
       }
     }
@@ -76,7 +75,7 @@ function batchRunner(tasks, limits) {
   function overflow(length) {
     state = NOT_LOADED;
     if (to - from > 1) return split((limits.text - text.length) / (length - text.length));
-    for (let index = from; index < jobEnd; index++) failedInputs.push([index, tooLarge]);
+    for (let index = from; index < jobEnd; index++) failedInputs.push([index, limits.sizeReason]);
     later = [];
     nextSpan();
   }

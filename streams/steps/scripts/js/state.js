@@ -1,7 +1,8 @@
 // A state as text that keeps its types and shared references.
 //
 // The text is one flat JSON array, which the engine writes and reads much faster than a nested one. A negative number
-// in it is a mark: a kind, with a size or an index. An array is a leaf, and anything else stands for itself.
+// in it is a mark: its complement has a kind in the low four bits, and a size or an index above them. So a value that
+// is a negative number is spelt as text after a mark. An array is a `Leaf`, and anything else stands for itself.
 
 const STATE_VERSION = 2;
 const [MAP, LIST, BIG, OBJECT, NUMBER, SET, SEEN, FLAVOURED, BARE_OBJECT, DATE, UNDEFINED] = Array(11).keys();

@@ -4,7 +4,7 @@ from functools import cache
 
 import msgspec
 
-from streams.steps.scripts.sandbox import evaluate_trusted, runtime_source
+from streams.steps.scripts.engine import evaluate_trusted, runtime_source
 
 _FILES = """library arithmetic objects numbers strings regex collections lists maps streams collectors
 zones durations times time_methods formatter doc"""

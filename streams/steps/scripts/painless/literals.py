@@ -6,9 +6,9 @@ import re
 
 from lark import Token
 
+from streams.steps.scripts.engine import check_syntax
 from streams.steps.scripts.painless.code import Code
 from streams.steps.scripts.painless.parser import refusal
-from streams.steps.scripts.sandbox import check_syntax
 
 _SPACES = r" \t\n\x0B\f\r"
 _LINE_END = r"(?:\r\n|[\n\r\x85\u2028\u2029])"
