@@ -73,7 +73,7 @@ class Input:
         return times, rng.integers(self.keys, size=self.events), rng.integers(100_000, size=self.events)
 
     def load(self, brokers):
-        admin = AdminClient({"bootstrap.servers": brokers})
+        admin = AdminClient({"bootstrap.servers": brokers, "log_level": 0})
         if self.topic in admin.list_topics(timeout=30).topics:
             return
         create_topic(brokers, self.topic, self.partitions)
@@ -93,5 +93,5 @@ class Input:
 
 
 def create_topic(brokers, topic, partitions=PARTITIONS):
-    admin = AdminClient({"bootstrap.servers": brokers})
+    admin = AdminClient({"bootstrap.servers": brokers, "log_level": 0})
     admin.create_topics([NewTopic(topic, partitions)])[topic].result()

@@ -19,8 +19,11 @@ from benchmarks.inputs import LAST, START
 from benchmarks.workloads import WORKLOADS
 
 CLOSING = f'"app":"{LAST}"'.encode()
-AFTER_THE_LAST = 3
-"""Seconds, not timed, in which other keys' revisions may follow those of the closing events."""
+
+
+class Revision(msgspec.Struct, gc=False):
+    app: str
+    count: int
 
 
 class Lap(NamedTuple):
@@ -33,20 +36,23 @@ def lap(brokers, program, workload, input, limit):
     input.load(brokers)
     expected = workload.expected(input)
     with stage.new_job(brokers, input.topic) as job, stage.subscriber(job) as subscriber:
-        command, rows, closings = programs.command(program, workload, job), [], 0
+        command, rows = programs.command(program, workload, job), []
+        decode, counts, counted = msgspec.json.Decoder(Revision).decode, {}, 0
 
         def read():
-            nonlocal closings
+            nonlocal counted
             for message in subscriber.consume(10_000, 0.05):
                 if CLOSING not in (value := message.value()).replace(b'": "', b'":"'):
                     rows.append(value)
-                elif workload.revised:
-                    closings = msgspec.json.decode(value)["count"]
+                    if workload.revised:
+                        revision = decode(value)
+                        counted += revision.count - counts.get(revision.app, 0)
+                        counts[revision.app] = revision.count
 
         def is_done():
             if workload.to_files:
                 return len(list(job.folder.glob("csv/all__*.csv"))) >= 10
-            return closings == input.partitions if workload.revised else len(rows) >= expected[0]
+            return counted >= input.events if workload.revised else len(rows) >= expected[0]
 
         began = time.monotonic()
         with stage.running(command, job, "0,1" if program == "streams-2" else "1") as process:
@@ -56,8 +62,6 @@ def lap(brokers, program, workload, input, limit):
                 time.monotonic() - began,
                 0 if process.poll() is not None else stage.peak_megabytes(process),
             )
-            while workload.revised and time.monotonic() - began < seconds + AFTER_THE_LAST:
-                read()
         found = _in_files(job.folder) if workload.to_files else _in_rows(rows, workload)
     return Lap(seconds, megabytes, found[:2] == expected[:2] and math.isclose(found[2], expected[2], rel_tol=1e-9))
 

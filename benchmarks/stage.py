@@ -37,7 +37,7 @@ def new_job(brokers, topic):
         try:
             yield job
         finally:
-            admin = AdminClient({"bootstrap.servers": brokers})
+            admin = AdminClient({"bootstrap.servers": brokers, "log_level": 0})
             own = [name for name in admin.list_topics(timeout=30).topics if name.startswith(job.name)]
             for deleted in admin.delete_topics(own).values():
                 deleted.result()

@@ -65,6 +65,8 @@ def status_of(pipeline: Pipeline, standings: Standings) -> list[NodeStatus]:
         waiting = None
         if isinstance(node, StepNode) and (open_ones := [one for one in progresses if one.due is not None]):
             waiting = holdup(pipeline, node, min(open_ones, key=lambda one: (one.due, one.clock)), lags)
+        if waiting and _has_passed(pipeline, standings, waiting):
+            waiting = Holdup(waiting.due, None, None, "Its input has passed that time, which is still in its queue.")
         statuses.append(
             NodeStatus(
                 node.name,
@@ -80,6 +82,14 @@ def status_of(pipeline: Pipeline, standings: Standings) -> list[NodeStatus]:
             )
         )
     return statuses
+
+
+def _has_passed(pipeline: Pipeline, standings: Standings, waiting: Holdup) -> bool:
+    """Whether the source partition that seems to be in the way has already gone further than the step has heard."""
+    if waiting.input not in pipeline.sources or waiting.partition is None:
+        return False
+    blamed = standings.get(waiting.input, {}).get(waiting.partition)
+    return blamed is not None and blamed.progress.clock >= waiting.due
 
 
 def _known(clock: int) -> int | None:

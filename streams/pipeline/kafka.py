@@ -5,6 +5,7 @@ from typing import Annotated
 from pydantic import BeforeValidator, Field, SecretStr, WithJsonSchema, field_validator
 
 from streams.events.settings import NamedFile, Settings
+from streams.pipeline.mistakes import suggestion
 
 OUR_OPTIONS = {
     "bootstrap.servers",
@@ -30,6 +31,7 @@ LOGIN_OPTIONS = {
 }
 """What both of the libraries that connect to Kafka can honour, together with `OAUTH_OPTIONS`."""
 OAUTH_OPTIONS = {f"sasl.oauthbearer.{name}" for name in ("client.id", "client.secret", "token.endpoint.url")}
+PROTOCOLS = ("PLAINTEXT", "SSL", "SASL_PLAINTEXT", "SASL_SSL")
 MECHANISMS = ("PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512", "OAUTHBEARER")
 
 
@@ -63,18 +65,32 @@ class BrokerSettings(Settings):
     @field_validator("options")
     @classmethod
     def _can_log_in(cls, options: dict[str, SecretStr]) -> dict[str, SecretStr]:
-        logins = {name for name in options if name.startswith(("ssl.", "sasl."))}
-        if others := sorted(logins - LOGIN_OPTIONS - OAUTH_OPTIONS):
-            hint = "; convert it with `openssl pkcs12`, and give PEM files" if "store." in others[0] else ""
-            raise ValueError(f"{others[0]} is not supported{hint}")
-        given = options.get("sasl.mechanism") or options.get("sasl.mechanisms")
-        mechanism = given and given.get_secret_value()
-        if "SASL" in options.get("security.protocol", SecretStr("")).get_secret_value().upper():
-            if mechanism not in MECHANISMS:
-                raise ValueError(f"sasl.mechanism must be one of {', '.join(MECHANISMS)}")
-            if mechanism == "OAUTHBEARER" and (missing := sorted(OAUTH_OPTIONS - logins)):
-                raise ValueError(f"OAUTHBEARER needs {', '.join(missing)}")
-            method = options.get("sasl.oauthbearer.method", SecretStr("")).get_secret_value()
-            if mechanism == "OAUTHBEARER" and method.lower() != "oidc":  # or librdkafka waits for a token for ever
-                raise ValueError("OAUTHBEARER needs sasl.oauthbearer.method: oidc")
+        plain = {name: value.get_secret_value() for name, value in options.items()}
+        logins = sorted(name for name in options if name.startswith(("ssl.", "sasl.")))
+        if others := [name for name in logins if name not in LOGIN_OPTIONS | OAUTH_OPTIONS]:
+            raise ValueError("; ".join(f"{name} is not supported{_instead_of(name)}" for name in others))
+        if logins and "security.protocol" not in options:
+            raise ValueError(f"{logins[0]} needs security.protocol, or Kafka would be reached in plain text")
+        if (protocol := plain.get("security.protocol", "PLAINTEXT").upper()) not in PROTOCOLS:
+            raise ValueError(f"security.protocol must be one of {', '.join(PROTOCOLS)}")
+        if "SASL" in protocol:
+            _check_sasl(plain)
         return options
+
+
+def _instead_of(name: str) -> str:
+    if "store." in name:
+        return " (convert it with `openssl pkcs12`, and give PEM files)"
+    if name == "sasl.jaas.config":
+        return " (give sasl.username and sasl.password)"
+    return suggestion(name, LOGIN_OPTIONS | OAUTH_OPTIONS)
+
+
+def _check_sasl(options: dict[str, str]) -> None:
+    if (mechanism := options.get("sasl.mechanism") or options.get("sasl.mechanisms")) not in MECHANISMS:
+        raise ValueError(f"sasl.mechanism must be one of {', '.join(MECHANISMS)}")
+    if mechanism == "OAUTHBEARER":
+        if missing := sorted(OAUTH_OPTIONS - options.keys()):
+            raise ValueError(f"OAUTHBEARER needs {', '.join(missing)}")
+        if options.get("sasl.oauthbearer.method", "").lower() != "oidc":  # or librdkafka waits for a token for ever
+            raise ValueError("OAUTHBEARER needs sasl.oauthbearer.method: oidc")

@@ -51,6 +51,9 @@ def token_endpoint():
     ("options", "reason"),
     [
         ({"ssl.keystore.location": "client.p12"}, "openssl pkcs12"),
+        ({"sasl.usernme": "u", "sasl.pasword": "p"}, "sasl.password.*sasl.username"),
+        ({"ssl.ca.location": "ca.pem"}, "would be reached in plain text"),
+        ({"security.protocol": "TLS"}, "security.protocol must be one of"),
         ({"security.protocol": "sasl_ssl"}, "sasl.mechanism must be one of"),
         ({"security.protocol": "SASL_SSL", "sasl.mechanism": "GSSAPI"}, "sasl.mechanism must be one of"),
         ({"security.protocol": "SASL_SSL", "sasl.mechanisms": "OAUTHBEARER"}, "needs sasl.oauthbearer.client.id"),

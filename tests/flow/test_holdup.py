@@ -4,6 +4,7 @@ from streams.api import Pipeline
 from streams.flow.clock import ClockState, Sender
 from streams.flow.frames import Pace
 from streams.flow.holdup import holdup
+from streams.flow.status import Standing, status_of
 from streams.flow.task import Progress
 
 PIPELINE = Pipeline.parse("""
@@ -36,3 +37,13 @@ def test_it_names_the_partition_in_the_way_and_why(senders, lag, partition, word
     state = ClockState(10_000, max(sender.clock for sender in senders), {"events": dict(enumerate(senders))})
     found = holdup(PIPELINE, PIPELINE.steps["totals"], Progress(inputs=state, due=DUE), {("events", 1): lag})
     assert found.partition == partition and words in found.why
+
+
+@pytest.mark.parametrize(("source_clock", "words"), [(20_000, "is the slowest"), (DUE, "still in its queue")])
+def test_a_source_that_has_gone_on_is_not_blamed_for_an_unread_queue(source_clock, words):
+    state = ClockState(10_000, 20_000, {"events": {0: SLOW, 1: IDLE}})
+    standings = {
+        "events": {0: Standing(Progress(clock=source_clock), 0)},
+        "totals": {0: Standing(Progress(inputs=state, due=DUE), 52)},
+    }
+    assert words in status_of(PIPELINE, standings)[1].waiting.why

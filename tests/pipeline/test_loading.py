@@ -76,11 +76,12 @@ def test_aliases_cannot_swell_a_small_file_without_end():
 def test_a_variable_is_text_inside_its_value_and_never_yaml(monkeypatch):
     monkeypatch.setenv("SECRET", "a: {b} # ${NAME}")
     options = (
-        'kafka:\n  brokers: ${NOT_SET_ANYWHERE:-a:1}\n  options: {sasl.password: "${SECRET}", client.id: "$${X}"}\n'
+        "kafka:\n  brokers: ${NOT_SET_ANYWHERE:-a:1}\n"
+        '  options: {security.protocol: plaintext, sasl.password: "${SECRET}", client.id: "$${X}"}\n'
     )
     kafka = Pipeline.parse(GOOD + options).settings.kafka
     assert kafka.brokers == "a:1"
-    assert [value.get_secret_value() for value in kafka.options.values()] == ["a: {b} # ${NAME}", "${X}"]
+    assert [value.get_secret_value() for value in kafka.options.values()][1:] == ["a: {b} # ${NAME}", "${X}"]
     assert "{b}" not in repr(kafka)
 
 
