@@ -146,14 +146,17 @@ class TransformShard(Shard):
         """Takes away the documents that have expired, sets timers, and says which entities to forget."""
         expiry, timer, wake = pl.col(EXPIRY), pl.col(TIMER), pl.col.wake
         expired = expiry < self._clock
+        last = pl.when(expired).then(pl.max_horizontal(expiry, pl.col(CLOCK) + retention.max_age)).otherwise(expiry)
         entities = retention.with_expiry(entities).with_columns(
-            pl.when(~expired.fill_null(False)).then(DOCUMENT),
-            wake=pl.when(expired).then(pl.max_horizontal(expiry, pl.col(CLOCK) + retention.max_age)).otherwise(expiry)
-            + 1,
+            pl.when(~expired.fill_null(False)).then(DOCUMENT), wake=last + 1
         )
         # A timer that is set for sooner stays, so that a busy entity does not write one for each round.
         needs_timer = (wake > self._clock) & ~timer.is_between(self._clock, wake, closed="right").fill_null(False)
+        forgotten = (entities["wake"] <= self._clock).fill_null(False)
+        if self._backlog.midway:  # a change that still waits may keep an entity alive, so a timer decides afterwards
+            needs_timer |= wake <= self._clock
+            forgotten = pl.repeat(False, entities.height, eager=True)
         timers = entities.select(pl.col(ID, "wake").filter(needs_timer))
         self._timers.set(timers[ID], timers["wake"].to_list())
         entities = entities.with_columns(pl.when(needs_timer).then(wake).otherwise(timer).alias(TIMER))
-        return entities, (entities["wake"] <= self._clock).fill_null(False)
+        return entities, forgotten

@@ -4,6 +4,7 @@ import random
 import pytest
 
 from streams import Mistake, Run
+from streams.state.pages import Pages
 from streams.steps.transform import backlog, encoding, entities, membership
 from tests.steps.transform.pipelines import NOW, by_key, documents, pipeline, start, transformed
 
@@ -381,6 +382,19 @@ def test_retention_leaves_nothing_in_the_store():
         assert len(list(store.scan(b"a", b"u"))) == 100
         run.send("in", [event(None, day=11)])
         assert (list(store.scan(b"a", b"u")), len(deletes(run))) == ([], 50)
+
+
+@pytest.mark.parametrize(("limit", "size"), [("SLICE_ROWS", 3), ("GATHERED_BYTES", 1)])
+def test_an_entity_is_not_forgotten_while_later_changes_of_it_wait(monkeypatch, limit, size):
+    monkeypatch.setattr(backlog, limit, size)
+    with start(pivot=by_key(total=TOTAL, end=END_TIME), retention_policy=retention(), frequency="5s") as run:
+        run.send("in", [event("gone", v=1)])
+        for day in range(0, 40, 4):
+            run.send("in", [event(day=day, v=1)])
+        run.wait("5s")
+        assert [(document["k"], document["total"]) for document in documents(run)] == [("a", 10)]
+        store = run._runner._readers[0].store
+        assert len(list(Pages(store).scan(entities.ENTITY))) == 1
 
 
 def test_retention_goes_on_while_the_input_is_silent():
