@@ -53,7 +53,8 @@ class Assignment:
 
     @property
     def behind(self) -> bool:
-        return sum(self._reader.backlog(place) for place, _ in self._sources()) > BACKLOG
+        """Whether many source messages wait. Those held up by an outage do not count, or they would slow the rest."""
+        return sum(self._reader.backlog(place) for place, task in self._sources() if not task.outage) > BACKLOG
 
     @property
     def steps_behind(self) -> bool:

@@ -5,9 +5,12 @@ from threading import Event
 
 from confluent_kafka import Producer
 
+from streams.broker import reader
 from streams.broker.cluster import Place
+from streams.events.errors import Outage
 from streams.flow import frames
 from streams.flow.frames import Pace
+from streams.pipeline.source import Source
 from streams.worker import assignment, lookout, takeover
 from tests.sinks.proxy import Proxy
 from tests.worker.counting import HOUR, PIPELINE, START, assert_exact, copies, events, totals
@@ -80,6 +83,23 @@ def test_sources_wait_while_a_step_on_another_worker_is_far_behind(counting, sta
     assert first.driver.host.tally.counts["events"]["events_in"] == 0
     monkeypatch.setattr(assignment, "SHUFFLE_LAG", lag + 10)
     assert_exact(counting, range(20), lambda check: first.until(check, stalled))
+
+
+def test_messages_that_wait_for_an_outage_are_no_backlog(counting, start, monkeypatch):
+    def unreachable(*_):
+        raise Outage("the registry cannot be reached")
+
+    monkeypatch.setattr(assignment, "BACKLOG", 0)
+    monkeypatch.setattr(reader, "RUN_BYTES", 1)
+    for first in (0, 10):
+        counting.send("events", events(range(first, first + 10)), partition=0)
+    with monkeypatch.context() as outage:
+        outage.setattr(Source, "read", unreachable)
+        hand, place = start(), Place(counting.pipeline.sources["events"].topic, 0)
+        hand.until(lambda: hand.tasks and hand.tasks[place].outage)
+        assert hand.driver._reader.backlog(place) and not hand.driver.host.behind
+
+    assert_exact(counting, range(20), hand.until)
 
 
 def test_queues_never_expire_and_are_purged_only_up_to_what_is_committed(counting, start, monkeypatch):
