@@ -47,3 +47,9 @@ END = 2**62
 
 def events_in(batch: Batch) -> int:
     return int(batch[WEIGHT].sum()) if WEIGHT in batch.columns else batch.height
+
+
+def exact_origin() -> pl.Expr:
+    """`ORIGIN` with the event's line or offset in it, as JSON."""
+    name = pl.when(pl.col(ORIGIN).str.starts_with('{"file"')).then(pl.lit(',"line":')).otherwise(pl.lit(',"offset":'))
+    return pl.concat_str(pl.col(ORIGIN).str.strip_suffix("}"), name, OFFSET, pl.lit("}"))

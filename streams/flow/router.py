@@ -6,7 +6,7 @@ from typing import NamedTuple
 import polars as pl
 
 from streams.events import values
-from streams.events.batch import DOCUMENT, ID, KEY, OFFSET, ORIGIN, RAW, UNSHAPED, VERSION, Batch, events_in
+from streams.events.batch import DOCUMENT, ID, KEY, ORIGIN, RAW, UNSHAPED, VERSION, Batch, events_in, exact_origin
 from streams.events.fields import with_fields
 from streams.events.keys import partition_of
 from streams.events.paths import ID_FIELD, ORIGIN_FIELDS
@@ -77,11 +77,7 @@ class Router:
             batch = batch.with_columns(values.from_text(pl.col(ID)).alias(ID_FIELD.name))
         lacks_origin = ORIGIN_FIELDS.name not in batch.columns and not batch[ORIGIN][0].startswith('{"step"')
         if lacks_origin and any(path.within(ORIGIN_FIELDS) for path in self.wanted):
-            place = pl.when(pl.col(ORIGIN).str.starts_with('{"file"')).then(pl.lit(',"line":'))
-            fields = pl.concat_str(
-                pl.col(ORIGIN).str.strip_suffix("}"), place.otherwise(pl.lit(',"offset":')), OFFSET, pl.lit("}")
-            )
-            batch = batch.with_columns(fields.alias(ORIGIN_FIELDS.name))
+            batch = batch.with_columns(exact_origin().alias(ORIGIN_FIELDS.name))
         return batch
 
     def _shape(self, reader: StepNode | SinkNode, batch: Batch, report: Outputs) -> Batch:

@@ -8,7 +8,7 @@ import polars as pl
 from pydantic import Field, model_validator
 
 from streams.events import values
-from streams.events.batch import CLOCK, DOCUMENT, ID, KEY, OFFSET, ORIGIN, TIME, Batch
+from streams.events.batch import CLOCK, DOCUMENT, ID, KEY, OFFSET, ORIGIN, TIME, Batch, exact_origin
 from streams.events.fields import decode_each
 from streams.events.keys import canonical, key_of
 from streams.events.language.conditions import Condition
@@ -140,9 +140,7 @@ def _names(rows: pl.DataFrame) -> pl.Series:
     """A survivor is known by its id, or else by its origin."""
     if not rows[IDENTITY].has_nulls():
         return rows[IDENTITY]
-    place = pl.when(pl.col(ORIGIN).str.starts_with('{"file"')).then(pl.lit(',"line":')).otherwise(pl.lit(',"offset":'))
-    origin = pl.concat_str(pl.col(ORIGIN).str.strip_suffix("}"), place, OFFSET, pl.lit("}"))
-    return rows.select(pl.coalesce(IDENTITY, origin)).to_series()
+    return rows.select(pl.coalesce(IDENTITY, exact_origin())).to_series()
 
 
 def _comparable_event() -> pl.Expr:
