@@ -64,8 +64,7 @@ def _why(pipeline: Pipeline, stream: str, sender: Sender, lag: int | None, other
     reached = "has had no event" if sender.clock == NEVER else f"has reached {spoken_time(sender.clock)}"
     if stream not in pipeline.sources:
         return f"holds it back: that step is itself waiting, and {reached}"
-    # Its pace is its last word, which may be from before its worker stopped. The lag is the broker's, and of now.
-    if sender.pace == Pace.BEHIND if lag is None else lag > (TRICKLE if sender.pace == Pace.CAUGHT_UP else 0):
+    if _has_backlog(sender, lag):
         unread = f"{lag:,} unread message{'' if lag == 1 else 's'}" if lag else "a backlog"
         return f"holds it back: it {reached}, and has {unread}"
     if not others_passed and sender.clock != NEVER:
@@ -76,3 +75,10 @@ def _why(pipeline: Pipeline, stream: str, sender: Sender, lag: int | None, other
         f"{format_duration(settings.idle_timeout)} of silence (idle_timeout), or after holding a window "
         f"for {format_duration(settings.max_hold)} (max_hold; {spoken_span(sender.held)} so far)"
     )
+
+
+def _has_backlog(sender: Sender, lag: int | None) -> bool:
+    """The lag is the broker's, and of now. The pace is the sender's last word, perhaps from before it stopped."""
+    if lag is None:
+        return sender.pace == Pace.BEHIND
+    return lag > (TRICKLE if sender.pace == Pace.CAUGHT_UP else 0)

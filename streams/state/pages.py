@@ -2,6 +2,7 @@
 
 A page holds the small values of one range of hashes, as many as fit. A value that is written without enough of its
 neighbours gets a loose entry, which hides its copy in the page. So a trickle of writes never rewrites a page.
+A delete does, if its key is in one, so that nothing is left behind.
 """
 
 from collections.abc import Iterator

@@ -41,8 +41,10 @@ class TransformShard(Shard):
         self._recipe, self._retention, self._frequency = plan.recipe, plan.retention, plan.frequency
         self._backlog, self._timers, self._sweep = Backlog(store, shrink), Timers(store), Sweep(store, plan.edition)
         self._entities = Entities(store, pl.Schema(HISTORY | dict(sorted(plan.recipe.results.schema.items()))))
-        self._latest = self._clock = NEVER
-        """The step's clock, but never `END`, which fires no retention; and what it was when changes were gathered."""
+        self._latest = NEVER
+        """The step's clock, but never `END`, which fires no retention."""
+        self._clock = NEVER
+        """What `_latest` was when the round's changes were gathered. Retention goes by this one."""
         self._last_round: int | None = None
         self._stride = Stride()
         self._running: tuple[int, int] | None = None
