@@ -10,8 +10,8 @@ from streams.state.store import Store
 from streams.steps.accumulators.contract import read
 from streams.steps.contract import Outputs, Shard, Step
 from streams.steps.sightings import Sightings
+from streams.steps.transform.clauses import Test
 from streams.steps.transform.encoding import layout
-from streams.steps.transform.query import Test
 from streams.steps.transform.recipe import SERIAL
 from streams.steps.transform.retention import SINCE
 from streams.steps.transform.shard import Plan, TransformShard

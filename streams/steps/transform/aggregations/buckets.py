@@ -16,7 +16,7 @@ from streams.steps.accumulators.quantiles import number_name
 from streams.steps.accumulators.totals import Sum
 from streams.steps.transform.aggregations.scope import Scope
 from streams.steps.transform.aggregations.terms import MOST_TERMS, Selection
-from streams.steps.transform.query import Test, any_value
+from streams.steps.transform.clauses import Test, any_value
 from streams.steps.transform.values import Dates, FieldName, OfValuesOrDefault, Values, dates_as_numbers
 
 

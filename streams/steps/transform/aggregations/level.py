@@ -10,7 +10,7 @@ from streams.events.paths import Path
 from streams.steps.accumulators.composite import Composite
 from streams.steps.accumulators.contract import Accumulator
 from streams.steps.accumulators.totals import Count
-from streams.steps.transform.query import Test
+from streams.steps.transform.clauses import Test
 from streams.steps.transform.recipe import Attempt
 
 

@@ -27,7 +27,8 @@ from streams.steps.transform.aggregations.scope import Scope
 from streams.steps.transform.aggregations.scripted import Scripted
 from streams.steps.transform.aggregations.terms import TermBuckets
 from streams.steps.transform.choice import Choice
-from streams.steps.transform.query import Query, Test, exists
+from streams.steps.transform.clauses import Test, exists
+from streams.steps.transform.query import Query
 from streams.steps.transform.values import Name
 
 WITH_BUCKETS = ("filter", "missing", "range", "terms", "rare_terms")
