@@ -12,7 +12,7 @@ from streams.steps.aggregate.columns import END, FLUSHED
 from streams.steps.aggregate.documents import Documents
 from streams.steps.aggregate.storage.frames import stack
 
-ALERT, BREACH, CLOSED, TURN = "alert", "breach", "closed", "turn"
+ALERT, BREACH, TURN = "alert", "breach", "turn"
 FOUND = "found"
 """The step's clock at a finding, had its events come one at a time. By default it is `TURN`."""
 
