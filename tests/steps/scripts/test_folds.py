@@ -152,6 +152,16 @@ def test_odd_values_and_keys_come_back_from_the_stored_state():
     assert run(fold, [{}, own, {}], 1) == ({"odd": odd, "event": own, "inherits": [True, False]}, {})
 
 
+@pytest.mark.parametrize("batch_size", [1, 10])
+@pytest.mark.parametrize("made", ["[7]", "new Map([[1, 2]])", "new Set()", "new Date(0)", "'abc'.match(/(?<x>b)/)"])
+def test_properties_of_a_collection_are_kept_whatever_the_batch_size(made, batch_size):
+    fold = JavaScriptFold(f"""function aggregateEvent(accum, event) {{
+      const held = (accum.held ??= {made});
+      [held.count, held.flavour, held.self] = [(held.count ?? 0) + 1, "mint", held.self ?? held];
+      return event.last ? {{all: [held.count, held.self === held, held.groups?.x ?? "b"]}} : accum }}""")
+    assert run(fold, [{}, {}, {}, {"last": True}], batch_size) == ({"all": [3, True, "b"]}, {})
+
+
 @pytest.mark.parametrize("wrapped", ["[accum.in]", "{in: accum.in}", "new Map([[1, accum.in]])"])
 def test_the_deepest_state_that_can_be_stored_can_be_loaded(wrapped):
     fold = JavaScriptFold(f"""function aggregateEvent(accum, event) {{

@@ -5,7 +5,7 @@
 // is a negative number is spelt as text after a mark. An array is a `Leaf`, and anything else stands for itself.
 
 const STATE_VERSION = 2;
-const [MAP, LIST, BIG, OBJECT, NUMBER, SET, SEEN, FLAVOURED, BARE_OBJECT, DATE, UNDEFINED] = Array(11).keys();
+const [MAP, LIST, BIG, OBJECT, NUMBER, SET, SEEN, FLAVOURED, BARE_OBJECT, DATE, UNDEFINED, NAMED] = Array(12).keys();
 const { getPrototypeOf, keys: keysOf } = Object;
 const [MAPS, LISTS, OBJECTS, SETS, DATES] = [Map, Array, Object, Set, Date].map((kind) => kind.prototype);
 
@@ -61,7 +61,9 @@ function packObject(value) {
     for (let at = 0; at < keys.length; at++) packEntry(value[keys[at]], keys[at]);
     return;
   }
-  if (value.flavour) tokens.push(~FLAVOURED, value.flavour);
+  const names = dialect.allowsProperties ? namesOn(value) : null;
+  if (names) tokens.push(~((names.length << 4) | NAMED));
+  else if (value.flavour) tokens.push(~FLAVOURED, value.flavour);
   if (kind === MAPS) {
     tokens.push(~((value.size << 4) | MAP));
     value.forEach(packEntry);
@@ -74,6 +76,15 @@ function packObject(value) {
     value.forEach(pack);
   } else if (kind === DATES) tokens.push(~DATE, "" + value.getTime());
   else throw new TypeError(`a ${value.constructor?.name} cannot be kept between events`);
+  if (names) for (const name of names) packEntry(value[name], name);
+}
+
+// The properties that a list, map, set or date has besides its items, as a regex's match does; null if there are none.
+function namesOn(value) {
+  const keys = keysOf(value);
+  let first = keys.length;
+  while (first && !(isArray(value) && keys[first - 1] === "" + (keys[first - 1] >>> 0))) first--;
+  return first < keys.length ? keys.slice(first) : null;
 }
 
 function load(text) {
@@ -129,5 +140,9 @@ function unpack() {
       return value;
     case UNDEFINED:
       return undefined;
+    case NAMED:
+      value = unpack();
+      while (size--) value[tokens[next++]] = unpack();
+      return value;
   }
 }

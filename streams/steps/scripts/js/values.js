@@ -7,8 +7,14 @@ const { parse: parseJson, stringify } = JSON;
 // Classes that store themselves, by `tag`: each has `stored()`, `json()` and a static `restored(array)`.
 const leaves = new Map();
 
-// Painless replaces these: its keys are compared by value, its sets are ordered by hash, and its errors are Java's.
-const dialect = { keyOf: (key) => key, inOrder: (items) => items, describe: (error) => `${error}` };
+// Painless replaces these: its keys are compared by value, its sets are ordered by hash, its errors are Java's,
+// and its scripts cannot put a property on a collection.
+const dialect = {
+  keyOf: (key) => key,
+  inOrder: (items) => items,
+  describe: (error) => `${error}`,
+  allowsProperties: true,
+};
 
 // Marks a kind of list, set or map that Java has and JavaScript lacks.
 const flavoured = (flavour, collection) => Object.defineProperty(collection, "flavour", { value: flavour });

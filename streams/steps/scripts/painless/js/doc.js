@@ -103,6 +103,7 @@ Object.assign(dialect, {
   keyOf,
   inOrder: (items) => items.items$(),
   describe: (error) => `${asJavaError(error)}`,
+  allowsProperties: false,
 });
 
 const language = {
