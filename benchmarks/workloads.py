@@ -119,13 +119,19 @@ WORKLOADS = {
     "pivot-many-keys": replace(pivot, input=MANY, peers=("flink-rocksdb",), goal="2 times Flink"),
     "painless": replace(pivot, input=Input(MILLION, 100_000), step=_pivot(JOIN), goal="1/15 of tumbling"),
     "dedupe": Workload(
+        FEW,
+        "{type: dedupe, input: events, key: [.app], per: 600ms}",  # nine events in ten are duplicates
+        "SELECT 1 n, arg_min(value, place) total FROM events GROUP BY key, time // 600",
+        goal="0.5 of tumbling",
+    ),
+    "dedupe-many-keys": Workload(
         MANY,
         "{type: dedupe, input: events, key: [.app], per: 1h}",
         "SELECT 1 n, arg_min(value, place) total FROM events GROUP BY key",
         "SELECT app, 1, v, v FROM (SELECT app, `value`.`value` v,"
         " ROW_NUMBER() OVER (PARTITION BY app ORDER BY PROCTIME()) place FROM events) WHERE place = 1",
         peers=("flink-rocksdb",),
-        goal="2 times Flink; 0.5 of tumbling",
+        goal="2 times Flink",
     ),
     "avro": replace(tumbling, input=replace(FEW, form="avro"), peers=("flink",), goal="2 times Flink; 1 of tumbling"),
     "iso-times": replace(tumbling, input=replace(FEW, form="iso"), goal="0.8 of tumbling"),

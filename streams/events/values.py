@@ -8,6 +8,7 @@ import polars as pl
 
 from streams.events.paths import Path
 
+NULL_LINE = b"null\n"
 _encoder = msgspec.json.Encoder(order="deterministic")
 
 
@@ -26,11 +27,11 @@ def lines_of(values: Sequence[Any]) -> bytes:
 
 
 def from_lines(lines: bytes, name: str = "") -> pl.Series:
-    nulls = lines.count(b"null\n")
-    if len(lines) == nulls * len(b"null\n"):
-        return pl.Series(name, dtype=pl.String).extend_constant(None, nulls)
-    texts = pl.Series(name, [lines[:-1].decode()]).str.split("\n").explode()
-    return texts.set(texts == "null", None) if nulls else texts
+    count = len(lines) // len(NULL_LINE)
+    if not lines or (lines.startswith(NULL_LINE) and lines == NULL_LINE * count):  # a field that no event has
+        return pl.Series(name, dtype=pl.String).extend_constant(None, count)
+    texts = pl.read_lines(lines).to_series().alias(name).rechunk()
+    return texts.set(nulls, None) if (nulls := texts == "null").any() else texts
 
 
 def decoded(values: pl.Series) -> list[Any]:
