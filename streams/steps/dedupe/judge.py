@@ -91,10 +91,16 @@ class Judge:
             settled = undecided & (cells.last[own] > horizons)
             repeated[settled] = cells.survivor[own[settled]]
             undecided &= ~settled
-        turns, last = np.flatnonzero(undecided), cells.last.copy()
-        first = cells.first.copy()
+        turns, first, last = np.flatnonzero(undecided), cells.first.copy(), cells.last.copy()
+        followers = turns[:0]
+        if self._rule.kind == "per":  # a cell's first row survives, so the rest need none either
+            leaders = np.empty(len(first), np.int64)
+            leaders[own[turns[::-1]]] = turns[::-1]
+            leads = leaders[own[turns]] == turns
+            turns, followers = turns[leads], turns[~leads]
         inputs = (column[turns].tolist() for column in (times, horizons, own, before, after))
         repeated[turns] = self._in_turn(cells, (turns + cells.known.height).tolist(), *inputs)
+        repeated[followers] = cells.survivor[own[followers]]
 
         survived = turns[repeated[turns] == NOBODY]
         own_names = blank(rows.height + 1).scatter(survived, self._name(rows[survived]))
