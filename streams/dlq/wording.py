@@ -68,7 +68,8 @@ def original_of(letter: Letter, fetched: Original | None) -> bytes | None:
 
 
 def summary(outcome: Outcome, *, dry_run: bool) -> Iterator[str]:
-    yield _count(outcome.replayed, "letter") + (" would be replayed; nothing was written" if dry_run else " replayed")
+    done = " would be replayed; nothing was written" if dry_run else " replayed"
+    yield _count(outcome.replayed, "letter") + done + ("; not all went through:" if outcome.failed_again else "")
     for name, counts in outcome.counts.items():
         if counts["late"]:
             yield f"  {_count(counts['late'], 'event')} too late for {name}: the window has closed"
