@@ -55,7 +55,7 @@ class SearchNode(Server):
         config = Path(shutil.copytree(self._home / "config", self.folder / "config"))
         shipped = (config / "jvm.options").read_text().splitlines()
         options = [line for line in shipped if not UNWANTED_JVM_OPTION.search(line)]
-        (config / "jvm.options").write_text("\n".join([*options, *LIGHT_JVM, "-Xms512m", "-Xmx512m"]))
+        (config / "jvm.options").write_text("\n".join([*options, *LIGHT_JVM, "-Xms512m", "-Xmx1g"]))
         return config
 
     def _settings(self) -> dict[str, object]:
@@ -67,6 +67,7 @@ class SearchNode(Server):
             "path.data": str(self.folder / "data"),
             "path.logs": str(self.folder / "logs"),
             "cluster.routing.allocation.disk.threshold_enabled": False,
+            "indices.breaker.total.use_real_memory": False,  # it would count the serial collector's garbage
         }
 
 

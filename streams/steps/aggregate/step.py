@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import polars as pl
 
-from streams.events.batch import ARRIVAL, CLOCK, KEY, NEVER, OFFSET, ORIGIN, TIME, Batch
+from streams.events.batch import ARRIVAL, CLOCK, KEY, OFFSET, ORIGIN, TIME, Batch
 from streams.events.keys import key_of
 from streams.events.paths import EVENT, Path
 from streams.state.store import Store
@@ -77,5 +77,6 @@ class Aggregate(Step):
         """Tells the shards of expected keys when the first batch began. Its clock would only tell them its end."""
         keys, self._unannounced = pl.concat(self._unannounced), []
         clock = extent(batch[CLOCK])[0]
-        began = extent(batch[TIME])[0] if clock == NEVER else clock  # a step may emit before it has a clock
+        # A step's clock may trail its outputs. A source's trails only an event whose time is in the future.
+        began = clock if ARRIVAL in batch.columns else max(clock, extent(batch[TIME])[0])
         return keys.to_frame(KEY).with_columns(pl.lit(began, pl.Int64).alias(EXPECTED))
