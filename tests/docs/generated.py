@@ -1,4 +1,4 @@
-"""Writes the files that are made from the code: the reference and the JSON Schema. Run it with `make docs`."""
+"""Writes the files that are made from others: the reference, the JSON Schema and the chart. Run it with `make docs`."""
 
 import json
 
@@ -6,6 +6,7 @@ import typer.main
 
 from streams.cli import app
 from streams.pipeline.schema import json_schema, models
+from tests.docs.chart import speed_chart
 from tests.docs.pages import ROOT
 
 SHARED = ("input", "where", "set", "keep", "drop")
@@ -90,6 +91,7 @@ def reference():
 
 FILES = {
     ROOT / "docs/reference.md": reference,
+    ROOT / "docs/speed.svg": lambda: speed_chart((ROOT / "docs/performance.md").read_text()),
     ROOT / "schemas/pipeline.schema.json": lambda: json.dumps(json_schema(), indent=1) + "\n",
 }
 
