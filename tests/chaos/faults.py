@@ -16,19 +16,20 @@ from tests.worker import traps
 from tests.worker.harness import eventually
 
 COMPACTED = ("totals", "firsts")
+PAST_A_SESSION = 7  # seconds
 
 
 def kill(world, random):
     with world.slot(random) as slot:
         slot.kill()
-        _come_back(world, slot, random)
+        _come_back(slot, random)
 
 
 def kill_at(point, world, random):
     with world.slot(random) as slot:
         _spring(slot, point, "SIGKILL")
         assert slot.worker.wait() == -signal.SIGKILL
-        _come_back(world, slot, random)
+        _come_back(slot, random)
 
 
 def kill_while_starting(world, random):
@@ -198,11 +199,11 @@ def _spring(slot, point, action):
     slot.wait_for(traps.sprung(point), times + 1)
 
 
-def _come_back(world, slot, random):
+def _come_back(slot, random):
     """At once, or only after the others have taken over."""
     if random.random() < 0.3:
-        world.retrying(lambda: not world.is_member(slot))
-        time.sleep(random.uniform(0, 3))
+        # Not by asking Kafka: a fault that holds it may be waiting for a live worker.
+        time.sleep(PAST_A_SESSION + random.uniform(0, 3))
     slot.start()
 
 
